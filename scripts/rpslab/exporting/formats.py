@@ -1,9 +1,10 @@
 """The declarative formats: sysctl.d and TuneD. Each holds only some kinds of knob."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 from rpslab.analysis.advice import Advice
 from rpslab.exporting.lines import cited, comment, header
+from rpslab.exporting.script import SET_AT_LISTEN, shell_script
 from rpslab.rounds import Setting
 
 _AS_SYSCTL = {"congestion": "net.ipv4.tcp_congestion_control", "qdisc": "net.core.default_qdisc"}
@@ -16,8 +17,9 @@ def _sysctl(knob: Setting) -> str | None:
 
 
 def _sysfs(knob: Setting) -> str | None:
-    path = knob.name.replace("{nic}", "${nic}")
-    return f"{path} = {knob.value}" if knob.kind == "sysfs" else None
+    # TuneD expands no variable in a key.
+    holds = knob.kind == "sysfs" and "{nic}" not in knob.name
+    return f"{knob.name} = {knob.value}" if holds else None
 
 
 def _boot(knob: Setting) -> str | None:
@@ -26,17 +28,26 @@ def _boot(knob: Setting) -> str | None:
     return f"cmdline_{knob.name.replace('.', '_')} = +{argument}" if knob.kind == "boot" else None
 
 
-def _service(knob: Setting) -> str | None:
-    verb = "stop" if knob.value == "stopped" else "start"
-    return f"service.{knob.name} = {verb}" if knob.kind == "service" else None
+_TUNED_SECTIONS = {"sysctl": _sysctl, "sysfs": _sysfs, "bootloader": _boot}
+_TUNED_MAIN = """\
+#
+# Copy this folder to /etc/tuned/profiles/ (/etc/tuned/ before TuneD 2.23). Then add it to the
+# host's active profile, which naming rpslab alone would switch off:
+#     tuned-adm profile $(cat /etc/tuned/active_profile) rpslab
+# At boot, a server can start before TuneD does, so copy 90-rpslab.conf to /etc/sysctl.d/ too.
 
+[main]
+summary = The HTTP tunings that rpslab measured
 
-_TUNED_SECTIONS: dict[str, Callable[[Setting], str | None]] = {
-    "sysctl": _sysctl,
-    "sysfs": _sysfs,
-    "bootloader": _boot,
-    "service": _service,
-}
+[variables]
+# The network device to tune, if it is not that of the default route:
+# nic = eth0
+
+# The settings that TuneD's own plug-ins cannot put in force are in this script. It runs last.
+[rpslab]
+type = script
+priority = 100
+script = ${i:PROFILE_DIR}/script.sh"""
 
 
 def sysctl_file(advice: Advice) -> str:
@@ -46,18 +57,21 @@ def sysctl_file(advice: Advice) -> str:
 
 
 def tuned_profile(advice: Advice) -> str:
-    lines = [
-        *header(advice),
-        "#",
-        *comment(
-            "Copy this folder to /etc/tuned/profiles/ (/etc/tuned/ before TuneD 2.23), set nic "
-            "below, and run `tuned-adm profile rpslab`. TuneD applies /etc/sysctl.d after a "
-            f"profile, so a file there wins. {_IN_THE_SCRIPT}"
-        ),
-        "\n[main]\nsummary = The HTTP tunings that rpslab measured",
-        "\n[variables]\nnic = eth0",
-    ]
+    lines = [*header(advice), _TUNED_MAIN]
     for section, line_for in _TUNED_SECTIONS.items():
         if body := cited(advice, line_for):
             lines += ["", f"[{section}]", *body[1:]]
     return "\n".join(lines) + "\n"
+
+
+def _needs_script(knob: Setting) -> bool:
+    """A default reaches no qdisc, route or listener that is there already. It is a key of the
+    profile all the same, to replace what the host's own profile says."""
+    if knob.kind in _AS_SYSCTL or knob.name in SET_AT_LISTEN:
+        return True
+    return not any(line_for(knob) for line_for in _TUNED_SECTIONS.values())
+
+
+def tuned_script(advice: Advice) -> str:
+    items = [replace(item, knobs=list(filter(_needs_script, item.knobs))) for item in advice.items]
+    return shell_script(replace(advice, items=items), saved="/run/rpslab-tuned")
