@@ -99,7 +99,7 @@ class Sysfs(Knob):
         return [(f"{veth} && {no_gro}", "with GRO off, a veth has no polling to defer")]
 
     def saver(self) -> str:
-        return f'for file in {self.path}; do echo "$file $({_CHOSEN} "$file")"; done'
+        return f'for file in {self.path}; do old=$({_CHOSEN} "$file"); echo "$file $old"; done'
 
     def restorer(self) -> str:
         return 'echo "$value" | while read -r file old; do echo "$old" > "$file"; done'

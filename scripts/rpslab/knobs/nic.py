@@ -44,6 +44,9 @@ class Offload(Knob):
     def writer(self) -> str:
         return f'ethtool -K "$IF" {self.name} "$value"'
 
+    def saver(self) -> str:
+        return f"{self.reader()} | grep ."
+
 
 class Coalesce(Knob):
     """The name is one that `ethtool -C` takes, such as adaptive-rx or tx-usecs."""
@@ -70,6 +73,9 @@ class Coalesce(Knob):
     def writer(self) -> str:
         # Without netlink, ethtool exits with 80 when there was nothing to change.
         return f'ethtool -C "$IF" {self.name} "$value" || [ $? = 80 ]'
+
+    def saver(self) -> str:
+        return f"{self.reader()} | grep -v n/a"
 
     def masks(self) -> list[Check]:
         adaptive = "ethtool -c \"$IF\" | grep -q '^Adaptive RX: on'"

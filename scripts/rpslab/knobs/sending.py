@@ -40,7 +40,7 @@ class Qdisc(Knob):
         )
 
     def saver(self) -> str:
-        return f"echo $({_LEAF_QDISC}) $(cat {_DEFAULT_QDISC} 2>/dev/null)"
+        return f"leaf=$({_LEAF_QDISC} | grep .)\necho $leaf $(cat {_DEFAULT_QDISC} 2>/dev/null)"
 
     def restorer(self) -> str:
         # Deleting the root brings back the kernel's own, made from the default of that moment.
