@@ -6,9 +6,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from namespace_shell import in_namespace
 
 from made_up_runs import MadeUpRun
+from namespace_shell import in_namespace
 from rpslab.analysis.advice import Advice, Item
 from rpslab.errors import LabError
 from rpslab.exporting.files import export_files, write_files
@@ -160,7 +160,7 @@ def test_at_boot_the_sysctls_are_set_before_any_server_listens(exported):
     assert not in_namespace(INSTALL + verify, exported)
     nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups"  # --test refuses root
     # It also looks for the cgroups, which the namespace's own /sys covers.
-    plan = f"cd /; umount /sys; {nobody} /lib/systemd/systemd --test --system --no-pager --unit=boot.target"
+    plan = f"cd /; umount /sys; {nobody} /lib/systemd/systemd --test --system --unit=boot.target"
     dump = "\n".join(in_namespace(INSTALL + plan, exported))
     assert "ordering cycle" not in dump
     started = set(re.findall(r"Action: (\S+) -> start", dump))
