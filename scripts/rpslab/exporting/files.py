@@ -5,15 +5,17 @@ from pathlib import Path
 
 from rpslab.analysis.advice import Advice
 from rpslab.errors import LabError
-from rpslab.exporting.formats import sysctl_file, tuned_profile
-from rpslab.exporting.script import UNIT, shell_script
+from rpslab.exporting.formats import sysctl_file, tuned_profile, tuned_script
+from rpslab.exporting.script import EARLY_UNIT, UNIT, shell_script
 
 SCRIPT = "rpslab-tune.sh"
 FORMATS: dict[str, Callable[[Advice], str]] = {
     "90-rpslab.conf": sysctl_file,
     "rpslab/tuned.conf": tuned_profile,
+    "rpslab/script.sh": tuned_script,
     SCRIPT: shell_script,
     "rpslab-tune.service": lambda _: UNIT,
+    "rpslab-tune-early.service": lambda _: EARLY_UNIT,
 }
 
 
@@ -30,5 +32,6 @@ def write_files(folder: Path, files: Mapping[str, str], force: bool) -> str:
     for path, content in paths.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-    (folder / SCRIPT).chmod(0o755)
+        if path.relative_to(folder).as_posix() in (SCRIPT, "rpslab/script.sh"):
+            path.chmod(0o755)
     return f"Wrote {', '.join(map(str, paths))}. On a host, `{SCRIPT} check` lists what differs."

@@ -19,9 +19,9 @@ HOME, RUNS = "index.md", "runs.md"
 SECTIONS = {0: "Tuning", 20: "Servers and workloads", 30: "Reading", CONTRIBUTED: "Contributed"}
 # Pages that are not named here follow those that are, and the credits come last.
 MANUAL_ORDER = (
-    *("quick-start", "glossary", "targets", "ssh", "aws", "commands", "tune", "compare"),
-    *("own-server", "importing", "python", "server", "workloads", "data-format", "method"),
-    *("architecture", "contributing", "limits"),
+    *("quick-start", "glossary", "targets", "ssh", "aws", "commands", "tune", "export"),
+    *("compare", "own-server", "importing", "python", "server", "workloads", "data-format"),
+    *("method", "architecture", "contributing", "limits"),
 )
 
 Navigation = list["str | dict[str, str | Navigation]"]
