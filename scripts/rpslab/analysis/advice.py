@@ -1,17 +1,25 @@
-"""What a run recommends: the set that its search confirmed, or else the rounds that are safe."""
+"""What a search recommends. A stored decision cannot change, so it is worded as it is read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from rpslab.analysis.tables import Tables
-from rpslab.analysis.verdicts import Result, confirmed
+from rpslab.analysis import long_paths
+from rpslab.analysis.actions import BATCHING, action, is_line, sentence
+from rpslab.analysis.verdicts import Result
 from rpslab.rounds import Setting
-from rpslab.store.records import Decision, StoredSetting
+from rpslab.store.records import Decision, StoredCandidate, StoredLoad
 from rpslab.store.runs import Run
+from rpslab.tuning_files.policy import policy_reason, protection_lost
 
-P99_TOLERANCE = 1.05
+Consent = Callable[[str], bool]  # to a risky candidate, by its key
 
-Consent = Callable[[str], bool]  # to a risky round, by its name
+_YARDSTICKS = {
+    "confirmed": "stock",
+    "against-file": "your whole file",
+    "against-ladder": "all the lab's tunings together",
+    "against-best": "the best of them alone",
+}
+_GUARDED = {"light-load": "the rate with one connection", "p99": "p99 latency"}
 
 
 @dataclass(frozen=True)
@@ -32,78 +40,133 @@ class Advice:
         return [knob for item in self.items if not item.held_back for knob in item.knobs]
 
 
-def _settings(stored: Iterable[StoredSetting]) -> list[Setting]:
-    return [Setting(kind=each.kind, name=each.name, value=each.value) for each in stored]
+def reviewed(run: Run, chapter: str, results: Sequence[Result]) -> Decision | None:
+    """The run's decision, as every page, command and file gives it."""
+    if not (stored := run.decision(chapter)):
+        return None
+    steps = [each.plan for each in run.experiments() if chapter in ("*", each.plan.chapter)]
+    load = next((plan.arms[0].load for plan in steps if plan.role == "screen"), StoredLoad())
+    candidates = [_reviewed(each, stored, load) for each in stored.candidates]
+    candidates = [_if_overridden(each, candidates) for each in candidates]
+    figures = {each.name: each for each in results if chapter in ("*", each.chapter)}
+    holds, said = stored.holds, [stored.summary]
+    if holds:
+        to_do_first = sorted(candidates, key=lambda each: each.kept == is_line(each))
+        said = [_instruction(each, stored) for each in to_do_first]
+    elif "confirmed" in figures:
+        said = ["No change is recommended, since no gain was confirmed."]
 
-
-def _risk(name: str, risk: str, consents: Consent) -> str:
-    return f"Risk: {risk} To switch it on, export with --consent {name}." * bool(
-        risk and not consents(name)
-    )
-
-
-def advice_from_search(run: Run, decision: Decision, consents: Consent) -> Advice:
-    items = [
-        Item(
-            _settings(each.knobs),
-            f"{each.key}: {each.reason}",
-            _risk(each.key, each.risk, consents),
-        )
-        for each in decision.candidates
-        if each.kept and each.knobs
+    unjudged = [
+        old
+        for old, new in zip(stored.candidates, candidates, strict=True)
+        if old.status in ("helps", "harms") and old.status != new.status
     ]
+    if holds and unjudged:  # the set that was confirmed is not the one that is advised
+        holds, figures = any(said), {}
+        said = said if holds else ["No change is recommended."]
+        said += [
+            f"{each.key} = {each.value} is meant for long or lossy paths, and was measured on a "
+            "short one. So it stays as it is, and the gain measured here is no guide."
+            for each in unjudged
+        ]
+    said += [
+        f"{each.key} = {each.value} switches off {lost}."
+        for each in candidates
+        if is_line(each) and each.status != "overridden"
+        if (lost := protection_lost(each.key, each.value))
+    ]
+    summary = " ".join(filter(None, [*said, _gains(figures), _lifted(stored)]))
+    return stored.model_copy(update={"candidates": candidates, "holds": holds, "summary": summary})
+
+
+def _reviewed(each: StoredCandidate, decision: Decision, load: StoredLoad) -> StoredCandidate:
+    if each.status == "not-for-speed":
+        return each.model_copy(update={"reason": policy_reason(each.key, each.value)})
+    keys = [knob.key for knob in each.knobs]
+    too_short = long_paths.needs_a_longer_path(keys, load.delay_ms, load.loss_percent)
+    if too_short and is_line(each):
+        untried = {"status": "not-exercised", "reason": long_paths.NO_VERDICT, "kept": True}
+        unmeasured = {"ratio": None, "low": None, "high": None, "knobs": []}
+        return each.model_copy(update={**untried, **unmeasured})
+    risks = [each.risk]
+    if too_short:
+        risks.append(long_paths.RISK)
+    if BATCHING in action(each) and "light-load" in _lifted_guards(decision):
+        risks.append("It can make a quiet server several times slower.")
+    return each.model_copy(update={"risk": " ".join(filter(None, risks))})
+
+
+def _if_overridden(each: StoredCandidate, every: list[StoredCandidate]) -> StoredCandidate:
+    """Its reason counts no lines, since they move in the annotated file."""
+    if each.status != "overridden":
+        return each
+    kept = all(o.kept for o in every if is_line(o) and o.key == each.key)
+    reason = "A later line sets it again."
+    if not kept:
+        reason += " That one goes, so this one goes too, or it would take its place."
+    return each.model_copy(update={"kept": kept, "reason": reason})
+
+
+def _instruction(each: StoredCandidate, decision: Decision) -> str:
+    breaches = [guard for guard in decision.guards if each.key in guard.removed and guard.ratio]
+    why = "it made the server slower" if each.status == "harms" else ""
+    for guard in breaches[:1]:
+        why = f"{_GUARDED.get(guard.name)} then changed by {(guard.ratio or 1) - 1:+.0%}"
+    if is_line(each):
+        line = f"the line {each.key} = {each.value}"
+        if each.kept:
+            return f"Keep {line}." if each.status == "helps" else ""
+        return f"Delete {line}: {why or 'it did harm'}." if each.knobs else ""
+    if each.kept:
+        risk = f" Risk: {each.risk}" if each.risk else ""
+        return sentence(action(each)) + risk
+    return f"Do not {action(each, ' or ')}: {why}." if why else ""
+
+
+def _figure(result: Result) -> str:
+    return str(result.estimate) if result.judged else f"{result.verdict} ({result.reason})"
+
+
+def _gains(results: Mapping[str, Result]) -> str:
+    if "confirmed" not in results:
+        return ""
+    against = [
+        f"{_figure(results[name])} against {words}"
+        for name, words in _YARDSTICKS.items()
+        if name in results
+    ]
+    said = f"Measured afresh, the chosen settings' rate was {'; '.join(against)}."
+    if "unguarded" in results:
+        said += (
+            " The fastest set, which broke a guard, would change that rate by a further "
+            f"{_figure(results['unguarded'])}."
+        )
+    return said
+
+
+def _lifted_guards(decision: Decision) -> list[str]:
+    return list(dict.fromkeys(each.name for each in decision.guards if each.outcome == "lifted"))
+
+
+def _lifted(decision: Decision) -> str:
+    unchecked = " or ".join(_GUARDED.get(name, name) for name in _lifted_guards(decision))
+    return unchecked and f"Guards were lifted in this search, so nothing checked {unchecked}."
+
+
+def advice_from_search(
+    run: Run, decision: Decision, consents: Consent, accept_lifted: bool = False
+) -> Advice:
+    """Of a `reviewed` decision. A new setting that a guard never checked counts as a risk, except
+    to the one who has just lifted that guard."""
+    items = []
+    for each in (each for each in decision.candidates if each.kept and each.knobs):
+        unguarded = "" if accept_lifted or is_line(each) else _lifted(decision)
+        risk, held_back = f"{each.risk} {unguarded}".strip(), ""
+        if risk and not consents(each.key):
+            held_back = f"Risk: {risk} To switch it on, export with --consent {each.key}."
+        knobs = [Setting(kind=knob.kind, name=knob.name, value=knob.value) for knob in each.knobs]
+        items.append(Item(knobs, f"{sentence(action(each))} {each.reason}", held_back))
     summary = f"{decision.summary} The load: {decision.load}."
     if any(item.held_back for item in items):
-        summary += (
-            " That figure is for the whole set, with the risky settings that are commented out."
-        )
+        summary += " The figures include the risky settings that are commented out here."
     return Advice(run, summary, items)
-
-
-def advice_from_rounds(lab: Tables, run: Run, consents: Consent = lambda _: False) -> Advice:
-    """Rounds that are faster after Holm's correction. A loss in any of `lab`'s runs counts."""
-    alike = [each for each in lab.opened if each.manifest.server == run.manifest.server]
-    evidence = [result for each in alike for result in lab.results(each)]
-    items = []
-    for result in confirmed(lab.results(run)):
-        plan = result.plan
-        if result.verdict == "faster" and plan.role == "round":
-            risk = _risk(plan.chapter, plan.round.risk if plan.round else "", consents)
-            against = [*_losses(result, evidence), _worse_tail(result), risk]
-            said = f"{result.chapter}: {result.estimate}, for the whole round"
-            knobs = _settings([*plan.needed, *plan.changes])
-            items.append(Item(knobs, said, " ".join(filter(None, against))))
-    summary = (
-        "These rounds were faster one at a time, and were never confirmed as a set: "
-        "`scripts/lab tune` does that. One is commented out if it is risky, made p99 worse, or "
-        "lost under another load or on top of the others."
-    )
-    return Advice(run, summary, items)
-
-
-def _worse_tail(result: Result) -> str:
-    a, b = (
-        result.solo[arm].measured.percentile(99) if arm in result.solo else None for arm in "ab"
-    )
-    if a and b and b > a * P99_TOLERANCE:
-        return f"It raised p99 from {a} us to {b} us, with each arm run alone."
-    return ""
-
-
-def _losses(winner: Result, results: list[Result]) -> list[str]:
-    """The newest of each kind."""
-    found = {}
-    for other in results:
-        plan, ratio = other.plan, other.estimate.ratio if other.estimate else 1
-        about_it = plan.subject == winner.chapter
-        same_knobs = other.chapter == winner.chapter and plan.changes == winner.plan.changes
-        if other.verdict == "slower" and about_it and plan.role == "step":
-            when = "on top of the rounds before it"
-        elif other.verdict == "faster" and about_it and plan.role == "without":
-            when, ratio = "on top of all the others", 1 / ratio
-        elif other.verdict == "slower" and same_knobs and plan.role != "round":
-            when = "under another load"
-        else:
-            continue
-        found[when] = f"Caution: {ratio - 1:+.0%} {when} ({other.name}, {other.experiment.run.id})."
-    return list(found.values())

@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
+from rpslab.analysis.actions import label
 from rpslab.analysis.advice import advice_from_search
+from rpslab.analysis.tables import load
 from rpslab.cli import measuring, shared
 from rpslab.cli.aws import order_options
 from rpslab.cli.output import print_line, print_paragraph
@@ -15,16 +17,16 @@ from rpslab.cli.plan import planner_for
 from rpslab.cli.renting import ORDER_FLAGS
 from rpslab.cli.results import run_rows
 from rpslab.errors import LabError
-from rpslab.exporting.annotated import annotated
+from rpslab.exporting.annotated import OWN_FILES, annotated_files
 from rpslab.exporting.files import FORMATS, export_files, write_files
 from rpslab.notebook.catalog import all_rounds, find_chapter, read_catalog
 from rpslab.options import Options
 from rpslab.search.reading import read_candidates, tuning_files
 from rpslab.store.records import Decision, StoredCandidate
 from rpslab.store.runs import Run
+from rpslab.tuning_files.privacy import shown_key
 
 CHAPTER = "tune"
-OWN_FILES = "annotated"  # a folder, since the user's file may be called 90-rpslab.conf too
 _FIELDS = {"source", "key", "value", "status", "reason", "ratio", "low", "high", "kept"}
 
 
@@ -70,6 +72,7 @@ def tune(
     if dry_run:
         with planner_for(options, yes) as planner:
             found = [each.stored for each in read_candidates(planner, all_rounds())]
+        found = _with_keys(found, options)
         _print_json([_as_object(None, found, None)]) if as_json else _print_candidates(found)
         return
     if out and not (force or resume):
@@ -77,12 +80,17 @@ def tune(
     runs = measuring.measure_chapters(options, entries, [CHAPTER], order, yes)
     objects = []
     for run in filter(None, (each.run for each in runs)):
-        if decision := run.decision(CHAPTER):
-            objects.append(_as_object(run, decision.candidates, decision))
+        if decision := load(run.folder.parents[1], run.id).decision(run, CHAPTER):
+            advice = advice_from_search(run, decision, options.consents_to, accept_lifted=True)
+            files = annotated_files(tuning_files(options), advice, decision) | export_files(advice)
+            found = _with_keys(decision.candidates, options)
+            objects.append(_as_object(run, found, decision))
             if not as_json:
-                _print_decision(run, decision)
-            folder = Path(out or "export").expanduser() / (run.id * (not out or len(runs) > 1))
-            click.echo(_write(folder, run, decision, options, force), err=as_json)
+                _print_decision(run, found, decision)
+            folder = Path(out or "export").expanduser()
+            if not out or len(runs) > 1:
+                folder /= run.id
+            click.echo(write_files(folder, files, force), err=as_json)
     if as_json and objects:
         _print_json(objects)
     measuring.finish(runs, options, site_dir, no_site, err=as_json)
@@ -94,10 +102,11 @@ def _refuse_to_overwrite(folder: Path, options: Options) -> None:
         raise LabError(f"{folder} holds an earlier export. Choose another --out, or add --force.")
 
 
-def _write(folder: Path, run: Run, decision: Decision, options: Options, force: bool) -> str:
-    advice = advice_from_search(run, decision, options.consents_to)
-    own = {f"{OWN_FILES}/{f.name}": annotated(f, advice, decision) for f in tuning_files(options)}
-    return write_files(folder, own | export_files(advice), force)
+def _with_keys(candidates: list[StoredCandidate], options: Options) -> list[StoredCandidate]:
+    """A run does not store a mistyped key, but its owner needs to see it. Lines come first."""
+    keys = [shown_key(entry) for file in tuning_files(options) for entry in file.entries]
+    lines = [c.model_copy(update={"key": key}) for c, key in zip(candidates, keys, strict=False)]
+    return [*lines, *candidates[len(lines) :]]
 
 
 def _as_object(
@@ -119,16 +128,16 @@ def _print_json(objects: list[dict[str, object]]) -> None:
 
 def _print_candidates(candidates: Sequence[StoredCandidate], decided: bool = False) -> None:
     for each in candidates:
-        fate = (", kept" if each.kept else ", not kept") * decided
-        what = each.key if each.source == "round" else f"{each.key} = {each.value}"
-        print_line(f"{what}: {each.status}{fate}")
-        print_paragraph(each.reason, indent=4)
+        fate = ", kept" if each.kept else ", not kept"
+        print_line(f"{label(each)}: {each.status}{fate if decided else ''}")
+        risk = f" Risk: {each.risk}" if each.risk else ""
+        print_paragraph(each.reason + risk, indent=4)
 
 
-def _print_decision(run: Run, decision: Decision) -> None:
+def _print_decision(run: Run, candidates: list[StoredCandidate], decision: Decision) -> None:
     print_paragraph(f"{run.id}: {run.manifest.server} on {run.machine}, {decision.load}.")
     click.echo()
-    _print_candidates(decision.candidates, decided=True)
+    _print_candidates(candidates, decided=True)
     click.echo()
     for guard in decision.guards:
         print_paragraph(f"Guard {guard.name}: {guard.outcome}. {guard.reason}")

@@ -7,6 +7,7 @@ from rpslab.analysis.statistics import Estimate
 from rpslab.rounds import Setting
 from rpslab.servers.jsond import clash
 from rpslab.store.records import StoredCandidate, StoredSetting
+from rpslab.tuning_files.privacy import HIDDEN
 
 
 @dataclass(eq=False)
@@ -23,6 +24,7 @@ class Candidate:
     risk: str = ""
     effect: Estimate | None = None
     kept: bool = False
+    known: bool = True  # the kernel has its key, which is therefore safe to store
 
     def settle(self, status: str, reason: str, effect: Estimate | None = None) -> "Candidate":
         reason = reason if reason.endswith(".") else f"{reason}."
@@ -43,8 +45,9 @@ class Candidate:
     @property
     def stored(self) -> StoredCandidate:
         ends = {end: getattr(self.effect, end, None) for end in ("ratio", "low", "high")}
-        said = ("source", "key", "value", "status", "reason", "kept", "name", "risk")
+        said = ("source", "value", "status", "reason", "kept", "name", "risk")
         return StoredCandidate(
+            key=self.key if self.known else HIDDEN,
             **{name: getattr(self, name) for name in said},
             **{end: value and round(value, 4) for end, value in ends.items()},
             knobs=[StoredSetting(kind=s.kind, name=s.name, value=s.value) for s in self.settings],

@@ -1,57 +1,83 @@
 """A tuning file's lines as candidates. What needs no load is settled here, on the host."""
 
 import re
+from collections.abc import Sequence
 
+from rpslab.analysis.long_paths import NO_VERDICT, needs_a_longer_path
 from rpslab.errors import LabError
 from rpslab.experiments.planning import Planner
 from rpslab.hosts.host import Host, quote
 from rpslab.knobs.kinds import effective, knob_for
 from rpslab.rounds import Setting
 from rpslab.search.candidate import Candidate
-from rpslab.search.subjects import REMOVED, is_policy
+from rpslab.search.subjects import REMOVED
 from rpslab.tuning_files import Directive, TuningFile
+from rpslab.tuning_files.directives import covers
+from rpslab.tuning_files.policy import is_policy, policy_reason
+from rpslab.tuning_files.privacy import HIDDEN, safe_value, shown_key, without_value
 
 _SWAP_SEPARATORS = str.maketrans("./", "/.")
 _NEEDS_HOST = "it is machine-wide, which the local target never changes. Use --target ssh or aws"
-_POLICY = (
-    "it is a security or policy setting, so it was not tried, and speed is no reason to drop it"
-)
 
 
-def line_candidates(file: TuningFile, planner: Planner) -> list[Candidate]:
-    found = []
-    for entry in file.entries:
-        value = "<secret>" if entry.key.endswith(("_key", "_secret")) else entry.value
-        each = Candidate(f"{file.name}:{entry.line}", entry.key, value, shipped=True)
-        found.append(_read(each, entry, planner))
+def line_candidates(files: Sequence[TuningFile], planner: Planner) -> list[Candidate]:
+    entries = [(file, entry) for file in files for entry in file.entries]
+    # In sysctl.d, a glob skips every key that any file names in full.
+    named = {k for f, e in entries if f.format == "sysctl" for k in (e.key, *e.excluded)}
+    found: list[Candidate] = []
+    later: list[str] = []
+    options = planner.options
+    for file, entry in reversed(entries):
+        line = Candidate(f"{file.name}:{entry.line}", shown_key(entry), HIDDEN, shipped=True)
+        found.insert(0, _read(line, entry, planner, named, later))
+        if line.status != "rejected":
+            later.append(entry.path)
+        keys = [each.key for each in line.settings]
+        if needs_a_longer_path(keys, options.delay_ms, options.loss_percent):
+            line.settings = []
+            line.settle("not-exercised", NO_VERDICT)
         if entry.remark and entry.path and not entry.rejected:
-            each.add(f"Note that {entry.remark}.")
+            line.add(f"Note that {entry.remark}.")
     return found
 
 
-def _read(line: Candidate, entry: Directive, planner: Planner) -> Candidate:
+def _read(
+    line: Candidate, entry: Directive, planner: Planner, named: set[str], later: list[str]
+) -> Candidate:
     if entry.kind == "unresolved":
         return line.settle("rejected", f"it was not tried, since {entry.remark}")
-    if entry.overridden_by:
-        return line.settle("overridden", f"line {entry.overridden_by} sets it again")
-    if entry.rejected:
-        return line.settle("rejected", entry.remark)
     host = planner.bed.server.host if planner.bed else None
     here = _paths(host, entry) if host else [entry.path]
-    if host and not here and not _paths(host.machine, entry):
+    exists = bool(here or (host and _paths(host.machine, entry)))
+    line.known = line.key != HIDDEN and (exists or entry.key in REMOVED)
+    if line.known:
+        line.value = safe_value(entry.key, entry.value)
+    own = here
+    if entry.is_glob and host:
+        own = [p for p in here if _dotted(p) not in named and not any(covers(o, p) for o in later)]
+    if entry.overridden_by or entry.path in later or (here and not own):
+        return line.settle("overridden", "another line sets it instead")
+    if entry.rejected:
+        return line.settle("rejected", entry.remark)
+    if not exists:
         why = REMOVED.get(entry.key, "its name is wrong, or its module or interface is not here")
         return line.settle("absent", f"this kernel has no such key: {why}")
-    if is_policy(entry.key):
-        return line.settle("not-for-speed", _POLICY)
+    if any(map(is_policy, [entry.key, *map(_dotted, own)])):
+        return line.settle("not-for-speed", policy_reason(entry.key, entry.value))
     if not here:
         return line.settle("needs-host", _NEEDS_HOST)
     try:
-        settings = [effective(_setting(entry, path), planner.local) for path in here]
+        settings = [effective(_setting(entry, path), planner.local) for path in own]
         changes = [_change(each, entry, planner) for each in settings]
     except _Settled as settled:
         return line.settle(*settled.args)
-    line.settings = [change for change in changes if change]
-    return line if line.settings else line.settle("already-set", "stock has it already")
+    if not any(changes):
+        return line.settle("already-set", "stock has it already")
+    # All of a glob's keys, so that the run records which were this line's.
+    line.settings = [new or same for new, same in zip(changes, settings, strict=True)]
+    if line.settings[0].value == entry.value:  # else the kernel ignored a part of it
+        line.value = entry.value
+    return line
 
 
 class _Settled(Exception):
@@ -60,10 +86,8 @@ class _Settled(Exception):
 
 def _paths(host: Host, entry: Directive) -> list[str]:
     # The reader lets no space, quote or dollar sign into a path.
-    listed = host.run(
-        f'for path in {entry.path}; do [ ! -f "$path" ] || echo "$path"; done'
-    ).split()
-    return [path for path in listed if _dotted(path) not in entry.excluded]
+    script = f'for path in {entry.path}; do [ ! -f "$path" ] || echo "$path"; done'
+    return host.run(script).split()
 
 
 def _dotted(path: str) -> str:
@@ -86,7 +110,7 @@ def _change(setting: Setting, entry: Directive, planner: Planner) -> Setting | N
     if planner.local and knob.scope == "host":
         raise _Settled("needs-host", _NEEDS_HOST)
     if why := planner.probe(setting, planner.server):
-        raise _Settled("rejected", why)
+        raise _Settled("rejected", without_value(why, entry.key, entry.value))
     if bed is None:
         return setting
     if setting.kind == "sysctl" and knob.scope == "namespace":

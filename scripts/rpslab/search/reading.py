@@ -15,8 +15,12 @@ from rpslab.root import lab_root
 from rpslab.rounds import Round
 from rpslab.search.candidate import Candidate
 from rpslab.search.lines import line_candidates
+from rpslab.store.runs import Run
 from rpslab.tuning_files import TuningFile, read_tuning_file
 from rpslab.tuning_files.directives import MOST_CANDIDATES
+from rpslab.tuning_files.privacy import settings_digest
+
+FILES_DIGEST = "search/files/digest.txt"  # in the chapter's folder
 
 
 def tuning_files(options: Options) -> list[TuningFile]:
@@ -33,21 +37,27 @@ def tuning_files(options: Options) -> list[TuningFile]:
     return files
 
 
+def check_same_settings(run: Run, files: Sequence[TuningFile]) -> None:
+    """A search's verdicts hold only for the settings that it began with."""
+    for stored in run.folder.glob(f"*/{FILES_DIGEST}"):
+        if stored.read_text() != settings_digest(files, run.id):
+            raise LabError(
+                f"These are not the settings that {run.id} searched. Give each of its files as it "
+                "was, in the same order, or start a new search. Only comments and spacing may "
+                "differ."
+            )
+
+
 def read_candidates(planner: Planner, rounds: Sequence[Round]) -> list[Candidate]:
     options = planner.options
-    lines = [each for file in tuning_files(options) for each in line_candidates(file, planner)]
-    last = {line.key: line for line in lines if line.status != "rejected"}
-    for line in lines:
-        if line.status not in ("overridden", "rejected") and last[line.key] is not line:
-            line.settings = []
-            line.settle("overridden", f"{last[line.key].source} sets it again")
-    found = [*lines, *_tries(planner)]
+    found = [*line_candidates(tuning_files(options), planner), *_tries(planner)]
     if options.tune_rounds or not found:
         found += _rounds(planner, rounds)
     seen: Counter[str] = Counter()
     for each in found:
         words = str(each) if each.source == "--try" else each.key.rpartition(".")[2]
-        name = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")[:40] or "line"
+        name = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")[:40]
+        name = name if name and each.known else "line"
         seen[name] += 1
         each.name = name + f"--{seen[name]}" * (seen[name] > 1)
     return found

@@ -13,13 +13,19 @@ from rpslab.search import guards, wording
 from rpslab.search.candidate import Candidate
 from rpslab.search.choosing import Chooser, unreached, without
 from rpslab.search.evidence import Evidence
-from rpslab.search.reading import read_candidates
+from rpslab.search.reading import FILES_DIGEST, check_same_settings, read_candidates, tuning_files
 from rpslab.search.stages import LOADS, Members, Stages
 from rpslab.search.subjects import subject_of
 from rpslab.store.records import Decision, StoredGuard
+from rpslab.tuning_files.privacy import safe_value, settings_digest, without_value
 
 
 def search(bench: Bench, own: Round, rounds: Sequence[Round]) -> None:
+    run, files = bench.writer.run, tuning_files(bench.options)
+    check_same_settings(run, files)
+    folder, _, name = f"{own.name}/{FILES_DIGEST}".rpartition("/")
+    if files and not bench.writer.is_finished(folder):
+        bench.writer.add_setup(folder, {name: settings_digest(files, run.id)})
     folder = f"{own.name}/search/decision"
     if not bench.writer.is_finished(folder):
         bench.writer.add_setup(folder, {"decision.json": _Search(bench, own, rounds).decide()})
@@ -76,7 +82,11 @@ class _Search:
                     raise
                 except LabError as error:
                     each.settings = []
-                    each.settle("rejected", f"with it alone: {' '.join(str(error).split())[:300]}")
+                    why = " ".join(str(error).split())
+                    if each.shipped:
+                        why = without_value(why, each.key, each.value)
+                        each.value = safe_value(each.key, each.value)
+                    each.settle("rejected", f"with it alone: {why[:300]}")
 
     def _doubt(self, screen: Screen, why_interleaved: str) -> None:
         trials = screen.trials
@@ -146,12 +156,12 @@ class _Search:
                 others[name] = self.evidence.result(asked)
         if any(each.removed for each in self.guards):
             asked = self.stages.compare("unguarded", "yardstick", chosen, fastest)
-            others["unguarded"] = self.evidence.result(asked)
+            self.evidence.gather([asked])
         beats_file = "file" in others and others["file"].verdict == "faster"
         holds = stock.verdict == "faster" or (
             beats_file and stock.verdict == "no-detectable-effect"
         )
-        return holds, wording.summary(holds, self.pool, chosen, stock, others, self.guards)
+        return holds, ""  # analysis/advice.py words it, from these comparisons
 
     def _explain(self, screens: dict[str, Screen]) -> None:
         """The other loads inform. The user's own has decided."""
@@ -167,5 +177,3 @@ class _Search:
             subjects = list(map(subject_of, each.settings))
             if "large" not in screens and any(subject.load == "large" for subject in subjects):
                 each.add("`-p large_path` would try it with large replies too.")
-            if any(subject.for_the_internet for subject in subjects):
-                each.add(wording.path(self.bench.options))

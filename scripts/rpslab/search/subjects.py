@@ -1,28 +1,16 @@
-"""What each sysctl is for: whether it is about speed, and what shows that a load reached it."""
+"""What each sysctl is for: the load that is meant for it, and what shows that one reached it."""
 
 import re
 from dataclasses import dataclass
 
 from rpslab.rounds import Setting
 
-_POLICY = re.compile(
-    r"net\.ipv[46]\.conf\..*|net\.bridge\..*|net\.core\.bpf_.*|net\.ipv6\.bindv6only"
-    r"|net\.ipv4\.(icmp_.*|ip_forward|ip_nonlocal_bind|ip_unprivileged_port_start|ping_group_range"
-    r"|ip_local_reserved_ports|tcp_(syncookies|rfc1337|challenge_ack_limit|fastopen_key))"
-    r"|kernel\.(?!sched_|numa_balancing|timer_migration|nmi_watchdog).*"
-    r"|fs\.(?!file-max|nr_open|aio-max-nr|epoll\.|pipe-).*|(user|dev|abi|debug)\..*"
-    r"|vm\.(mmap_.*|overcommit_.*|panic_on_oom|oom_.*|unprivileged_userfaultfd|memfd_noexec)"
-)
 REMOVED = {
     "net.ipv4.tcp_tw_recycle": "Linux 4.12 removed it",
     "kernel.sched_migration_cost_ns": "Linux 5.13 moved it to debugfs",
     "kernel.sched_min_granularity_ns": "Linux 5.13 moved it to debugfs",
     "kernel.sched_wakeup_granularity_ns": "Linux 5.13 moved it to debugfs",
 }
-
-
-def is_policy(key: str) -> bool:
-    return bool(_POLICY.fullmatch(key))
 
 
 @dataclass(frozen=True)
@@ -32,7 +20,6 @@ class Subject:
     counters: tuple[str, ...] = ()  # by nstat's names; one rises when it comes into play
     never: str = ""  # what it means that none did
     would: str = ""  # the load that would reach it
-    for_the_internet: bool = False
 
 
 _CHURN = "many new connections, as with `-p keep_alive false`"
@@ -100,7 +87,6 @@ _SUBJECTS = (
         counters=("TcpRetransSegs",),
         never="nothing was retransmitted",
         would="a path with loss, as with `-p loss_percent 1`",
-        for_the_internet=True,
     ),
     Subject(
         "tcp_mem",
@@ -114,15 +100,13 @@ _SUBJECTS = (
         counters=("TcpExtTCPToZeroWindowAdv", "TcpExtPruneCalled", "TcpExtTCPRcvQDrop"),
         never="no receive buffer filled",
         would="large uploads over a long path",
-        for_the_internet=True,
     ),
     Subject(
         "congestion|qdisc|wmem_max|wmem_default"
         "|tcp_(wmem|window_scaling|notsent_lowat|slow_start_after_idle|limit_output_bytes|ecn)",
         "large",
-        for_the_internet=True,
     ),
-    Subject("tcp_timestamps|tcp_no_metrics_save", "churn", for_the_internet=True),
+    Subject("tcp_timestamps|tcp_no_metrics_save", "churn"),
     Subject(r"netfilter|nf_conntrack_\w+", "churn"),
 )
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from rpslab.errors import LabError
@@ -25,7 +26,7 @@ class Directive:
     may_fail: bool = False
     overridden_by: int | None = None  # the later line that sets the same path
     excluded: tuple[str, ...] = ()  # the dotted keys that its glob skips
-    remark: str = ""  # why it is unresolved or rejected, or else a caution
+    remark: str = ""  # why it is unresolved or rejected, or else a caution. It quotes no line
     rejected: bool = False  # as written, it would take effect on no host
 
     @property
@@ -43,6 +44,11 @@ def sysctl_path(key: str) -> str:
     """As in sysctl.d(5): if the first separator is a dot, dots and slashes trade places."""
     is_dotted = re.match(r"[^./]*\.", key)
     return "/proc/sys/" + (key.translate(_SWAP_SEPARATORS) if is_dotted else key)
+
+
+def covers(glob: str, path: str) -> bool:
+    patterns, parts = glob.split("/"), path.split("/")
+    return len(patterns) == len(parts) and all(map(fnmatchcase, parts, patterns))
 
 
 def is_plain_path(path: str) -> bool:

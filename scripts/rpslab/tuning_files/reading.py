@@ -17,6 +17,7 @@ _COMMAND = re.compile(
     r"(\$ )?(sudo|(/[a-z/]+/)?(sysctl|ethtool|modprobe|ip|tc|tee)|echo|printf|cat|ulimit|export"
     r"|set|for|if|while)\s+[^=\s]"
 )
+_YAML = re.compile(r"^(#cloud-config|[\w-]+: *\n( *- | +[\w.-]+:( |$)))", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ def read_tuning_file(path: Path | str) -> TuningFile:
 
 def _parse(name: str, lines: list[str]) -> TuningFile:
     is_tuned = any(map(SECTION.fullmatch, lines))
+    if _YAML.search("\n".join(lines)):
+        raise LabError(
+            "it is YAML, such as a Compose, Kubernetes or cloud-init file. Copy its settings to a "
+            "file of their own, each as `net.core.somaxconn = 4096`."
+        )
     for number, line in enumerate(lines, 1):
         # In a profile, an indented line may carry on a description.
         command = _COMMAND.match(line if is_tuned else line.lstrip())

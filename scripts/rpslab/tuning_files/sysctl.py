@@ -2,9 +2,8 @@
 
 import re
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
-from rpslab.tuning_files.directives import Directive, as_sysctl, check_count, single_spaced
+from rpslab.tuning_files.directives import Directive, as_sysctl, check_count, covers, single_spaced
 
 _QUOTES = tuple("\"'\u201c\u2018")
 _NUMBERS = re.compile(r"(-?(0x[0-9a-f]+|\d+) )+", re.IGNORECASE)
@@ -28,10 +27,10 @@ def read_sysctl(lines: list[str]) -> list[Directive]:
     entries = []
     for each, sets in read:
         if not sets and each.path:
-            if each not in named or not any(_covers(glob, each) for glob in globs):
+            if each not in named or not any(covers(glob.path, each.path) for glob in globs):
                 entries.append(each.unresolved("it exempts a key from a glob in some other file"))
         elif each.is_glob:
-            skipped = {other.key for other in named if _covers(each, other)}
+            skipped = {other.key for other in named if covers(each.path, other.path)}
             entries.append(replace(each, excluded=tuple(sorted(skipped))))
         else:
             entries.append(each)
@@ -61,8 +60,3 @@ def _as_the_kernel_reads(setting: Directive) -> Directive:
         caution = "its comment is sent to the kernel too, which ignores it only after a number"
         return replace(setting, value=before.strip(), remark=caution)
     return setting.reject("its comment is sent as part of the value. Give it a line of its own")
-
-
-def _covers(glob: Directive, named: Directive) -> bool:
-    patterns, parts = glob.path.split("/"), named.path.split("/")
-    return len(patterns) == len(parts) and all(map(fnmatchcase, parts, patterns))

@@ -92,15 +92,13 @@ def _unit(name: str, options: list[Directive], variables: dict[str, str]) -> lis
         if option.key in _BOOKKEEPING:
             continue
         if plugin not in ("sysctl", "sysfs"):
-            entry = _foreign(name, option, f"the lab does not apply TuneD's {plugin} plug-in")
+            entry = _foreign(name, option, "the lab applies only TuneD's sysctl and sysfs plug-ins")
         elif option.key in _ELSEWHERE:
             entry = _foreign(name, option, _ELSEWHERE[option.key])
         elif given.get("enabled", "1") not in ("True", "true", "1"):
-            entry = option.unresolved(f"its section, [{name}], is not enabled")
+            entry = option.unresolved("its section is not enabled")
         elif conditions:
-            entry = option.unresolved(
-                f"it applies only to hosts that match [{name}]'s {conditions}"
-            )
+            entry = option.unresolved(f"it applies only to hosts that match its {conditions}")
         else:
             entry = _sysctl(option, variables) if plugin == "sysctl" else _sysfs(option, variables)
         if entry.path and option.last_line > option.line and "=" in option.value:
@@ -121,7 +119,7 @@ def _expanded(option: Directive, variables: dict[str, str]) -> Directive:
         return option.unresolved("its value is too long for the kernel")
     if left := re.search(r"\$\{[^}]*\}?", value):
         cause = "a function that only TuneD can run" if ":" in left[0] else "not set in [variables]"
-        return option.unresolved(f"{left[0]} is {cause}")
+        return option.unresolved(f"its ${{…}} is {cause}")
     return replace(option, value=single_spaced(value))
 
 

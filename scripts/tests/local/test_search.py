@@ -2,22 +2,25 @@
 
 import math
 import random
+import subprocess
 from itertools import combinations
 
 import pytest
 
-from lab_support import lab
+from lab_support import lab, refusal
 from made_up_runs import trial_files
 from rpslab import load
-from rpslab.analysis.advice import advice_from_search
+from rpslab.analysis.advice import Advice, advice_from_search, reviewed
 from rpslab.experiments import loop
-from rpslab.exporting.annotated import annotated
+from rpslab.exporting.annotated import annotated_files
 from rpslab.notebook.catalog import all_rounds
 from rpslab.options import parse_options
 from rpslab.rounds import Round
 from rpslab.search.reading import read_candidates, tuning_files
 from rpslab.search.search import search
 from rpslab.servers.others import choose_server
+from rpslab.store.records import Decision
+from rpslab.store.runs import Run
 
 SERVER = "app"
 
@@ -69,7 +72,7 @@ def searched(bench, monkeypatch):
         monkeypatch.setattr("rpslab.experiments.provenance.price_host", lambda *_: "{}")
         bench.provision()
         search(bench, Round(name="tune", search=True), [])
-        decision = bench.writer.run.decision()
+        decision = load(bench.options.data).decision(bench.writer.run)
         rows = load(bench.options.data).comparisons.set_index("comparison")
         return decision, {each.key for each in decision.candidates if each.kept}, rows
 
@@ -131,7 +134,9 @@ def test_a_breach_is_traced_and_priced_and_what_it_masked_is_found(searched):
         ["defer"]
     ]
     assert rows.ratio["unguarded"] == pytest.approx(1.2 / 1.05, abs=0.02)
-    assert "The guards left out defer" in decision.summary
+    assert (
+        "Do not set defer to 1: the rate with one connection then changed by -8" in decision.summary
+    )
 
 
 def test_a_guard_can_be_lifted(searched):
@@ -159,24 +164,98 @@ def test_only_the_best_value_of_an_option_is_kept(searched):
     assert found == [("2", "helps", False), ("3", "helps", True), ("4", "harms", False)]
 
 
+LINES = ["# ours", "net.ipv4.tcp_congestion_control=reno", "net.core.somaxconn = 9000"]
+LINES += ["net.ipv4.tcp_timestamps = 2", "net.ipv4.tcp_syncookies = 1"]
+
+
+def in_force(text):
+    return [line for line in text.splitlines() if line and line[0] != "#"]
+
+
+def test_a_short_path_gives_no_verdict_on_a_line_for_long_ones(searched, tmp_path):
+    (tmp_path / "web.conf").write_text("\n".join(LINES))
+    decision, _, _ = searched(product(reno=0.6), tune_from=str(tmp_path / "web.conf"))
+    reno = decision.candidates[0]
+    assert (reno.status, reno.kept, reno.ratio) == ("not-exercised", True, None)
+    assert not decision.holds
+
+
 def test_a_file_loses_only_its_harmful_line(searched, bench, tmp_path):
-    lines = ["# ours", "net.ipv4.tcp_congestion_control=reno", "net.core.somaxconn = 9000"]
-    lines += ["net.ipv4.tcp_timestamps = 2", "net.ipv4.tcp_syncookies = 1"]
-    (tmp_path / "web.conf").write_text("\n".join(lines))
-    decision, _, rows = searched(product(reno=0.6), tune_from=str(tmp_path / "web.conf"))
-    harmful, backlog, *_ = decision.candidates
+    file = tmp_path / "web.conf"
+    file.write_text("\n".join(LINES))
+    bench.provision()  # the trials are made up, so the path needs no real delay
+    decision, _, rows = searched(product(reno=0.6), tune_from=str(file), delay_ms=80)
     statuses = ["harms", "not-exercised", "no-detectable-effect", "not-for-speed"]
     assert [each.status for each in decision.candidates] == statuses
-    assert "this one had no added delay or loss" in harmful.reason
-    assert "The accept queue never overflowed (TcpExtListenOverflows: 0" in backlog.reason
+    assert "never overflowed (TcpExtListenOverflows: 0" in decision.candidates[1].reason
     assert rows.ratio["against-file"] == pytest.approx(1 / 0.6, rel=0.02)
+    assert decision.summary.startswith("Delete the line net.ipv4.tcp_congestion_control = reno")
 
-    advice = advice_from_search(bench.writer.run, decision, lambda _: False)
-    written = annotated(tuning_files(bench.options)[0], advice, decision).splitlines()
-    assert [line for line in written if line and line[0] != "#"] == lines[2:]
-    assert {"# ours", f"# {lines[1]}"} <= {*written}
-    assert "against your whole file +6" in " ".join(line[2:] for line in written)
+    file.write_text("\n".join(["# every line", "# has", "# moved", *LINES]))
+    words = ["export", "--data", tmp_path, "--from", file, "--out", tmp_path / "out"]
+    assert "From run-test" in lab(*words).stdout
+    written = (tmp_path / "out/annotated/web.conf").read_text()
+    assert in_force(written) == LINES[2:]
+    assert {"# ours", f"# {LINES[1]}"} <= {*written.splitlines()}
+    assert "against your whole file" in written.replace("\n# ", " ")
+    assert in_force((tmp_path / "out/90-rpslab.conf").read_text()) == LINES[2:4]
 
-    assert "From run-test" in lab("export", "--data", tmp_path, "--out", tmp_path / "out").stdout
-    exported = (tmp_path / "out/90-rpslab.conf").read_text().splitlines()
-    assert [line for line in exported if line and line[0] != "#"] == lines[2:4]
+    file.write_text("\n".join([LINES[4], *LINES[:4]]))
+    assert "not the settings that run-test searched" in refusal(*words, "--force")
+
+
+def test_the_one_who_lifts_a_guard_gets_the_setting_and_a_later_export_does_not(searched, bench):
+    decision, _, _ = searched(deferring, ["defer", "plain"], guard_light_load="off")
+    asked = bench.writer.run, decision, lambda _: False
+    assert len(advice_from_search(*asked, accept_lifted=True).switched_on) == 2
+    assert not advice_from_search(*asked).switched_on
+
+
+KEYS = [f"net.ipv4.tcp_keepalive_{end}" for end in ("intvl", "probes", "time")]
+GLOBS = [f"net.ipv4.tcp_keepalive_{end}" for end in ("*", "[ip]*", "[pt]*")]
+
+
+def generated_files(chance, folder):
+    """No value is used twice, or is stock's, so each shows which line is in force."""
+    values = iter(chance.sample(range(10, 70), 12))
+    files = [folder / f"{number}.conf" for number in range(chance.randint(1, 3))]
+    for file in files:
+        keys = chance.choices(KEYS + GLOBS, k=chance.randint(1, 4))
+        lines = [f"{chance.choice(['', '-'])}{key} = {next(values)}" for key in keys]
+        lines += chance.choice([[], ["# a remark"], [f"-{chance.choice(KEYS)}"]])
+        file.write_text("\n".join(chance.sample(lines, len(lines))) + "\n")
+    return files
+
+
+def after_sysctl(*files):
+    script = f'[ $# = 0 ] || sysctl -qp "$@" || exit; sysctl -n {" ".join(KEYS)}'
+    command = ["unshare", "--net", "sh", "-c", script, "sh", *files]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+
+
+def test_sysctl_leaves_in_force_exactly_the_lines_that_are_kept(bench, tmp_path, monkeypatch):
+    bench.provision()
+    run, stock, dropped_in_all = bench.writer.run, after_sysctl(), 0
+    with bench.planner() as planner:
+        for seed in range(25):
+            chance = random.Random(seed)
+            files = generated_files(chance, tmp_path)
+            options = parse_options({"tune_from": "\n".join(map(str, files))})
+            monkeypatch.setattr(planner, "options", options)
+            lines, before = read_candidates(planner, []), after_sysctl(*files)
+            assert {each.value for each in lines if each.settings} == {*before} - {*stock}, seed
+
+            for each in lines:
+                each.kept = not each.settings or chance.random() < 0.5
+            stored = Decision(candidates=[each.stored for each in lines], load="", holds=True)
+            monkeypatch.setattr(Run, "decision", lambda *_, stored=stored: stored)
+            decision = reviewed(run, "tune", [])
+            written = annotated_files(tuning_files(options), Advice(run, "", []), decision)
+            for file, text in zip(files, written.values(), strict=True):
+                file.write_text(text)
+
+            kept = {each.value for each in decision.candidates if each.kept}
+            wanted = [now if now in kept else old for now, old in zip(before, stock, strict=True)]
+            assert after_sysctl(*files) == wanted, seed
+            dropped_in_all += wanted != before
+    assert dropped_in_all > 10

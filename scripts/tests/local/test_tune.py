@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lab_support import RPSLAB, lab, refusal
+from lab_support import RPSLAB, everything_in, lab, refusal
 from local.victims import Victim
 
 FILE = """\
@@ -22,8 +22,8 @@ net.core.netdev_max_backlog = 5000
 vm.swappiness = 3
 net.core.somaxconn = 3000
 """
-STATUSES = ["overridden", "try", "try", "already-set", "not-for-speed", "absent", "rejected"]
-STATUSES += ["needs-host", "needs-host", "try"]
+STATUSES = ["overridden", "not-exercised", "try", "already-set", "not-for-speed", "absent"]
+STATUSES += ["rejected", "needs-host", "needs-host", "try"]
 
 
 @pytest.fixture
@@ -70,6 +70,50 @@ def test_bad_input_is_refused_before_anything_runs(tmp_path, words, said):
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.parametrize(
+    ("line", "off"),
+    [
+        ("net.ipv4.tcp_syncookies = 0", True),
+        ("kernel.randomize_va_space = 0", True),
+        ("net.ipv4.conf.*.accept_redirects = 1", True),
+        ("net.ipv4.tcp_syncookies = 1", False),
+    ],
+)
+def test_a_value_that_switches_a_protection_off_is_called_that(file, line, off):
+    file.write_text(line)
+    (found,) = dry_run("--from", file)["candidates"]
+    assert found["status"] == "not-for-speed"
+    assert ("switches off" in found["reason"]) == off
+
+
+PRIVATE = """\
+kernel.hostname = walnut1
+net.ipv4.tcp_fastopen_key = 77007700
+net.ipv4.tcp_fastopen_kye = walnut2
+net.ipv4.tcp_congestion_control = walnut3
+net.core.somaxconn = 900 walnut4
+net.ipv4.tcp_fin_timeout = walnut5
+db.walnut6 = 77007700
+PASSWORD=walnut7
+walnut8
+vm.swappiness = "walnut9"
+"""
+
+
+def test_what_may_be_private_in_a_file_is_neither_stored_nor_printed(file, tmp_path):
+    file.write_text(PRIVATE)
+    profile, data = tmp_path / "tuned.conf", tmp_path / "data"
+    profile.write_text("[walnut]\nwalnut=walnut\n[sysctl]\nvm.dirty_ratio=${f:exec:walnut}\n")
+    words = ["--from", file, "--from", profile, "--profile", "smoke", "--no-site", "--data", data]
+    done = lab("tune", *words, "--out", tmp_path / "out")
+    stored, printed = everything_in(data), done.stdout + done.stderr
+    for secret in ("walnut", "77007700"):
+        assert secret not in stored + printed
+    assert "fastopen_kye" in printed
+    assert "fastopen_kye" not in stored
+    assert "walnut7" in (tmp_path / "out/annotated/99-web.conf").read_text()
+
+
 def test_a_killed_search_leaves_nothing_and_resumes(file, tmp_path):
     words = ["tune", "--from", file, "--profile", "smoke", "--no-site", "--data", tmp_path]
     victim = Victim(tmp_path, [*RPSLAB, *words], "tune/screen")
@@ -79,6 +123,11 @@ def test_a_killed_search_leaves_nothing_and_resumes(file, tmp_path):
     victim.assert_nothing_is_left()
 
     (run,) = (tmp_path / "runs").iterdir()
+    file.write_text(FILE.replace("17", "18"))
+    refused = lab(*words, "--resume", run.name, check=False)
+    assert refused.returncode
+    assert "not the settings that" in refused.stdout + refused.stderr
+    file.write_text(FILE)
     said = json.loads(lab(*words, "--resume", run.name, "--json", "--out", tmp_path / "out").stdout)
     assert (said["run"], said["confirmed"]) == (run.name, None)  # a smoke run claims nothing
     assert all(each["kept"] for each in said["candidates"])

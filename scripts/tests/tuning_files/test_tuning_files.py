@@ -118,7 +118,7 @@ def test_a_tuned_profile(read):
         (19, 20, "sysctl", "net.ipv4.tcp_mem", "", "100 200 300"),
         (24, 24, "sysfs", "/sys/class/net/*/queues/rx-0/rps_cpus", "", "f"),
     ]
-    assert "${f:exec:nproc} is a function" in file.entries[6].remark
+    assert "is a function" in file.entries[6].remark
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_a_tuned_profile(read):
     [
         ("[sysctl]\nenabled=false\nvm.swappiness=1", "not enabled"),
         ("[sysctl]\nuname_regex=aarch64\nvm.swappiness=1", "uname_regex"),
-        ("[sysctl]\nvm.swappiness=${low}", "${low} is not set"),
+        ("[sysctl]\nvm.swappiness=${low}", "is not set in [variables]"),
         ("[sysctl]\nvm/swappiness=1", "only a dotted key"),
         ("[sysctl]\nnet.ipv4.tcp_wmem=>1 2 3", "single whole number"),
         ("[sysctl]\nvm.swappiness=1\n  vm.dirty_ratio=5", "indented"),
@@ -162,9 +162,11 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text, encoding):
         ("vm.swappiness=1\n" * 201, "over 200 settings"),
         ("[sysctl]\n" + "vm.swappiness=1\n" * 201, "over 200 settings"),
         ("# nothing yet\n", "no settings"),
+        ("services:\n  web:\n    sysctls:\n      - net.core.somaxconn=900\n", "YAML"),
+        ("#cloud-config\nwrite_files:\n- content: |\n    vm.swappiness=1\n", "YAML"),
         (b"\x7fELF\0\0", "not text"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_refusals_name_the_file_and_the_reason(read, content, reason):
     with pytest.raises(LabError, match=f"web.conf: .*{reason}"):
