@@ -86,7 +86,7 @@ def _reviewed(each: StoredCandidate, decision: Decision, load: StoredLoad) -> St
     too_short = long_paths.needs_a_longer_path(keys, load.delay_ms, load.loss_percent)
     if too_short and is_line(each):
         untried = {"status": "not-exercised", "reason": long_paths.NO_VERDICT, "kept": True}
-        unmeasured = {"ratio": None, "low": None, "high": None, "knobs": []}
+        unmeasured: dict[str, object] = {"ratio": None, "low": None, "high": None, "knobs": []}
         return each.model_copy(update={**untried, **unmeasured})
     risks = [each.risk]
     if too_short:

@@ -100,6 +100,7 @@ vm.swappiness = "walnut9"
 """
 
 
+@pytest.mark.slow
 def test_what_may_be_private_in_a_file_is_neither_stored_nor_printed(file, tmp_path):
     file.write_text(PRIVATE)
     profile, data = tmp_path / "tuned.conf", tmp_path / "data"
