@@ -9,6 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from rpslab.analysis import articles, rows
+from rpslab.analysis.actions import label
+from rpslab.analysis.advice import reviewed
 from rpslab.analysis.pooling import Effect, effects, is_smoke, standing
 from rpslab.analysis.rows import Reader, Row
 from rpslab.analysis.verdicts import Result, confirmed, judge_run
@@ -16,7 +18,6 @@ from rpslab.errors import LabError
 from rpslab.importing.imports import stored
 from rpslab.root import data_folder
 from rpslab.store import published
-from rpslab.store.machines import MachineIdentity
 from rpslab.store.price_list import price_list
 from rpslab.store.records import Decision, Document
 from rpslab.store.runs import Run, open_run, run_folders
@@ -88,16 +89,9 @@ class Tables:
             best.setdefault((run.identity.id, run.manifest.server), run)
         return sorted(best.values(), key=lambda run: run.manifest.server != OUR_SERVER)
 
-    def best_on(self, machine: MachineIdentity | None) -> Run | None:
-        """The run to export: that machine's newest finished one of rounds or of a search, or else
-        its newest unfinished. With no machine, any will do."""
-        ranks = {}
-        for run in self.opened:
-            found = [each for each in self.results(run) if each.plan.role in ("round", "set")]
-            ours = machine is None or run.identity.may_be(machine)
-            if ours and not is_smoke(run) and (found or run.decision()):
-                ranks[run] = standing(run, found)
-        return max(ranks, key=ranks.__getitem__, default=None)
+    def decision(self, run: Run, chapter: str = "*") -> Decision | None:
+        """What the run's search recommends, in today's words."""
+        return reviewed(run, chapter, self.results(run))
 
     @cached_property
     def _effects(self) -> list[list[Effect]]:
@@ -178,7 +172,7 @@ class Tables:
     ) -> pd.DataFrame:
         def of_run(run: Run) -> Iterable[Row]:
             for chapter in [self.only] if self.only else run.chapters:
-                if decision := run.decision(chapter):
+                if decision := self.decision(run, chapter):
                     yield from (dict(each, chapter=chapter) for each in read(decision))
 
         return self._of_runs(of_run, f"chapter {columns}")
@@ -189,8 +183,11 @@ class Tables:
 
     @cached_property
     def candidates(self) -> pd.DataFrame:
-        columns = "source key value status reason ratio low high kept name risk"
-        return self._of_decisions(lambda each: each.candidates, columns)
+        columns = "source key value status reason ratio low high kept name risk label"
+        return self._of_decisions(
+            lambda each: [c.model_copy(update={"label": label(c)}) for c in each.candidates],
+            columns,
+        )
 
     @cached_property
     def guards(self) -> pd.DataFrame:

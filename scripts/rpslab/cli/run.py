@@ -73,5 +73,5 @@ def _report(measured: measuring.Measured) -> None:
                 for key, trials in cells
             ],
         )
-    if decision := run.decision():
+    if decision := lab.decision(run):
         print_line(f"\n{decision.summary}")

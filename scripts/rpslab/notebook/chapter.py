@@ -3,12 +3,10 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from rpslab.analysis.advice import advice_from_rounds
 from rpslab.analysis.tables import load
 from rpslab.errors import LabError
 from rpslab.experiments.bench import Bench, open_bench
 from rpslab.experiments.expansion import expand
-from rpslab.experiments.experiment import Experiment, two_sides
 from rpslab.experiments.loop import measure
 from rpslab.notebook.by_hand import by_hand_view
 from rpslab.notebook.catalog import all_rounds
@@ -128,26 +126,8 @@ class Chapter:
         return {each.plan.name for each in stored if len(each.setups) >= each.plan.setups}
 
     def climb(self, round: object) -> Findings:
-        """`measure`, of a round with `climb`; then what `export` would write, as one set."""
-        own = self._measure(round, climb=True).round
-
-        def job(bench: Bench) -> None:
-            lab = load(data_folder(self.options.data), bench.options.run)
-            knobs = advice_from_rounds(lab, lab.opened[0]).switched_on
-            empty = "no round was confirmed faster, free of risk and no worse at p99"
-            exported = Experiment(
-                own.name,
-                "exported",
-                "set",
-                two_sides([], knobs),
-                round=own,
-                sources=all_rounds(),
-                solo=True,
-                nothing_to_compare="" if knobs else empty,
-            )
-            measure(bench, [exported], first_order=1000)
-
-        return Findings(self._on_bench(job), own)
+        """`measure`, of a round with `climb`."""
+        return self._measure(round, climb=True)
 
     def prove(self, round: object, planted_percents: list[int]) -> MethodFindings:
         """`measure`, of a round with these `planted_percents`."""

@@ -136,6 +136,8 @@ def _what(result: Result) -> str:
         return f"{b.name} against {a.name}" + ", by 1 / p99" * (plan.judged_by != "rate")
     if plan.role == "compare":
         return f"B ({b.command or b.server}) against A ({a.command or a.server})"
+    if (plan.role, plan.name) == ("yardstick", "unguarded"):
+        return "the fastest set, which broke a guard, against the chosen set"
     if plan.role in _ROLES:
         return _ROLES[plan.role].format(a=a.server, b=b.server, subject=plan.subject)
     if plan.role == "round" and plan.round:
