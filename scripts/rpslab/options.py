@@ -19,11 +19,16 @@ from pydantic import (
 
 from rpslab.errors import LabError
 from rpslab.request_mix import read_mix
+from rpslab.root import is_bundled
 from rpslab.rounds import Load
+from rpslab.store.masking import masked_path
 
 MOST_SETUPS = 99
 SHORTEST_SECRET = 6  # a shorter one cannot be told from ordinary text
 _FILLED_IN = ("host", "port", "dir", "cert", "key")  # by the lab, in a server's command
+MAY_HOLD_SECRETS = {
+    *("server_cmd", "services", "secrets", "path", "large_path", "headers", "body", "expect_body")
+}
 NO_RUN = "published"  # the value of `replay` that shows only the articles' figures
 
 
@@ -81,6 +86,7 @@ class Options(BaseModel):
     port: int = Field(8080, ge=1, le=65535)
     services: str = ""  # one command on each line
     secrets: str = ""
+    store_in_full: bool = False
     scheme: Literal["http", "https"] = "http"
     requests: str = ""
     delay_ms: float = Field(0, ge=0, le=500)
@@ -140,6 +146,23 @@ class Options(BaseModel):
         _parse_headers(self.headers)
         return self
 
+    @model_validator(mode="after")
+    def _all_have_an_effect(self) -> Self:
+        idle: dict[str, str] = {}
+        if self.target != "ssh":
+            idle |= dict.fromkeys(("server_host", "client_hosts"), "it is for the ssh target")
+        if self.target == "local":
+            idle |= dict.fromkeys(("hosts", "address"), "the local target starts its own server")
+        elif self.target in ("ssh", "aws"):
+            idle["duet"] = "a real host holds one server at a time"
+        if self.requests:
+            idle |= dict.fromkeys(("path", "method"), "the file in `requests` gives each request")
+        for name in sorted(idle.keys() & self.changed().keys()):
+            raise ValueError(
+                f"The parameter {name} would have no effect: {idle[name]}. Leave it out"
+            )
+        return self
+
     @property
     def effort(self) -> Effort:
         return EFFORTS[self.profile]
@@ -150,6 +173,13 @@ class Options(BaseModel):
         duration = self.duration or self.effort.duration
         mix = read_mix(self.requests) if self.requests else []
         return Load(**shared, headers=_parse_headers(self.headers), duration=duration, mix=mix)
+
+    @property
+    def private_paths(self) -> list[str]:
+        """Those of the user's requests that are stored only in outline."""
+        mix = [] if is_bundled(self.requests) else [path for _, _, path in self.load.mix]
+        paths = [] if self.store_in_full else [self.path, self.large_path, *mix]
+        return [path for path in paths if masked_path(path) != path]
 
     @property
     def secret_values(self) -> dict[str, str]:
@@ -217,5 +247,5 @@ def parse_options(given: Mapping[str, object]) -> Options:
         if not fault["loc"]:
             raise LabError(f"{message}.") from None
         name = str(fault["loc"][0])
-        shown = "that" if name in ("headers", "body", "secrets") else repr(fault["input"])[:60]
+        shown = "that" if name in MAY_HOLD_SECRETS else repr(fault["input"])[:60]
         raise LabError(f"The parameter {name} cannot be {shown}. {message}.") from None

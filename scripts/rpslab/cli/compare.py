@@ -19,10 +19,13 @@ from rpslab.experiments.experiment import COMPARE, Experiment, two_sides
 from rpslab.experiments.loop import measure
 from rpslab.knobs.kinds import knob_for
 from rpslab.options import parse_options
+from rpslab.root import data_folder
 from rpslab.rounds import Setting
 from rpslab.servers.others import command_server
+from rpslab.store.masking import masked_file
 from rpslab.store.writer import new_run_id
 from rpslab.targets.choose import open_target
+from rpslab.unused import refuse_unused
 from rpslab.user_text import read_user_text
 
 EXIT_CODES = {"fail": 3, "undecided": 4}
@@ -37,13 +40,14 @@ def _knob(text: str) -> Setting:
     return knob_for(Setting(kind=kind, name=name or "", value=parts[3])).setting
 
 
-def _kept(paths: Sequence[str]) -> dict[str, str]:
+def _kept(paths: Sequence[str], in_full: bool) -> dict[str, str]:
     """Numbered, since the two files are often called the same."""
     files = {}
     for number, path in enumerate(map(Path, paths), 1):
         try:
             name = re.sub(r"[^\w.-]", "-", path.name)
-            files[f"{number}-{name}.txt"] = read_user_text(path.expanduser(), LARGEST_KEPT_FILE)
+            text = read_user_text(path.expanduser(), LARGEST_KEPT_FILE)
+            files[f"{number}-{name}.txt"] = text if in_full else masked_file(text)
         except LabError as error:
             raise LabError(f"Cannot keep {path}: {error}") from None
     return files
@@ -55,7 +59,7 @@ def _kept(paths: Sequence[str]) -> dict[str, str]:
 @shared.service_option
 @click.option("--stock", is_flag=True, help="Give both arms the stock arm's network settings.")
 @click.option("--knob", "knobs", metavar="KNOB=VALUE", multiple=True, help="Set it in both arms.")
-@click.option("--keep", metavar="FILE", multiple=True, help="Store this config file with the run.")
+@click.option("--keep", metavar="FILE", multiple=True, help="Store this config file's numbers.")
 @click.option("--fail-below", metavar="PERCENT", help="Exit 3 on a larger loss, 4 if undecided.")
 @click.option("--summary", type=click.File("a", "utf-8", lazy=False), help="Append Markdown to it.")
 @click.option("--json", "as_json", is_flag=True, help="Print the row as JSON.")
@@ -80,9 +84,12 @@ def compare(
     duet, each in its own namespace; `-p duet false` interleaves them.
     """
     given = shared.given_parameters(flags)
-    options = parse_options({"duet": "services" not in given, "run": new_run_id()} | given)
+    duet = "services" not in given and given.get("target", "local") == "local"
+    options = parse_options({"duet": duet, "run": new_run_id()} | given)
+    refuse_unused(given, None)
+    shared.check_writable(data_folder(options.data) / "runs", "--data")
     a, b = (command_server(command, options, options.duet) for command in (command_a, command_b))
-    settings, kept, _ = list(map(_knob, knobs)), _kept(keep), options.load
+    settings, kept, _ = list(map(_knob, knobs)), _kept(keep, options.store_in_full), options.load
     sides = two_sides(settings, settings, [a, b])
     experiment = Experiment(
         COMPARE, COMPARE, COMPARE, sides, COMPARE, bare=not stock, solo=True, profile=True

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from rpslab.cli import renting, shared
 from rpslab.cli.aws import say
@@ -23,7 +24,7 @@ from rpslab.hosts.lock import run_lock
 from rpslab.notebook.agenda import Agenda
 from rpslab.notebook.catalog import Entry, all_rounds
 from rpslab.notebook.runner import run_notebook
-from rpslab.options import Options, parse_options
+from rpslab.options import MAY_HOLD_SECRETS, Options, parse_options
 from rpslab.root import data_folder
 from rpslab.search.reading import tuning_files
 from rpslab.servers.others import choose_server, server_names
@@ -32,6 +33,7 @@ from rpslab.store.runs import Run, open_run
 from rpslab.store.writer import new_run_id
 from rpslab.targets.choose import open_target
 from rpslab.threads import together
+from rpslab.unused import refuse_unused
 
 
 @dataclass
@@ -68,9 +70,35 @@ def checked_options(given: dict[str, object], entries: Sequence[Entry]) -> Optio
     for word in {*options.consent.replace(",", " ").split()}.difference(known):
         risky = ", ".join(round.name for round in all_rounds() if round.risk)
         raise LabError(f"There is nothing called {word!r} to consent to. Use all, reboot, {risky}.")
+    earlier = Measured(options).run if options.run else None
+    new = options.changed().keys() - (earlier.manifest.parameters if earlier else {}).keys()
+    refuse_unused(new, [entry.round for entry in entries if entry.round])
+    _refuse_unused_order(options)
     choose_server(options)
     _ = options.load, tuning_files(options), prices()
     return options
+
+
+def _refuse_unused_order(options: Options) -> None:
+    context = click.get_current_context(silent=True)
+    if context and (options.target != "aws" or options.hosts):
+        for flag in context.command.params:
+            typed = context.get_parameter_source(flag.name or "") is ParameterSource.COMMANDLINE
+            if typed and flag.name in renting.ORDER_FLAGS:
+                raise LabError(
+                    f"{flag.opts[0]} would have no effect: it is for instances that "
+                    "--target aws rents. Leave it out."
+                )
+
+
+def check_outputs(options: Options, site_dir: str | None, no_site: bool) -> None:
+    shared.check_writable(data_folder(options.data) / "runs", "--data")
+    if no_site and site_dir:
+        raise LabError("--site-dir would have no effect with --no-site. Leave one of them out.")
+    if not no_site:
+        from rpslab.site.build import site_folder  # slow to import
+
+        shared.check_writable(site_folder(site_dir), "--site-dir")
 
 
 def measure_chapters(
@@ -100,7 +128,7 @@ def measure_chapters(
 
 
 def how_to_go_on(options: Options) -> str:
-    """The command as it was typed, which has all that a run does not store."""
+    """The command as it was typed, which has all that a run does not store; unless it is secret."""
     words = [*sys.argv[1:2], "--resume", options.run]
     typed = iter(sys.argv[2:])
     for word in typed:
@@ -109,7 +137,10 @@ def how_to_go_on(options: Options) -> str:
         elif not word.startswith("--resume="):
             words.append(word)
     where = " on a new stack, as a further instance" * (options.target == "aws")
-    return f"Finished set-ups are stored. To go on{where}: scripts/lab {shlex.join(words)}"
+    how = f"scripts/lab {shlex.join(words)}"
+    if MAY_HOLD_SECRETS & options.changed().keys():
+        how = f"give the same command, with --resume {options.run}"
+    return f"Finished set-ups are stored. To go on{where}: {how}"
 
 
 def _one_of_several(options: Options, entries: Sequence[Entry], named: Sequence[str]) -> Measured:

@@ -48,6 +48,7 @@ def run(
     entries = chapters_to_run(read_catalog(), chapters, profile)
     variants = {"variants": bool(chapters) or profile == "full"}
     options = measuring.checked_options(variants | given, entries)
+    measuring.check_outputs(options, site_dir, no_site)
     runs = measuring.measure_chapters(options, entries, chapters, order, yes)
     for each in runs:
         _report(each)

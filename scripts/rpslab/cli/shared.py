@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -71,9 +72,9 @@ server_options = _all_of(
 )
 
 
-def _one_line(text: str) -> str:
+def _one_line(name: str, text: str) -> str:
     if "\n" in (joined := text.replace("\\\n", " ").strip()) or not joined:
-        raise LabError(f"{text[:40]!r} is empty or has several lines. Give it as one line.")
+        raise LabError(f"A value of {name} is empty or has several lines. Give it as one line.")
     return joined
 
 
@@ -83,7 +84,8 @@ def given_parameters(flags: dict[str, Any]) -> dict[str, object]:
     for name, value in flags.items():
         if value and name != "parameters":
             joint = "\n" if name in _ONE_A_LINE else ","
-            given[name] = joint.join(map(_one_line, value)) if isinstance(value, tuple) else value
+            several = isinstance(value, tuple)
+            given[name] = joint.join(_one_line(name, each) for each in value) if several else value
     for name, value in flags.get("parameters", ()):
         name = name.replace("-", "_")
         given[name] = f"{given[name]}\n{value}" if name == "headers" and name in given else value
@@ -101,6 +103,17 @@ def given_parameters(flags: dict[str, Any]) -> dict[str, object]:
 
 def options_from(flags: dict[str, Any]) -> Options:
     return parse_options(given_parameters(flags))
+
+
+def check_writable(folder: Path, flag: str) -> None:
+    """Before measuring, so that a result is never left with nowhere to go. It creates nothing."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise LabError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another folder with {flag}."
+        ) from None
 
 
 def prepare_this_machine(options: Options, yes: bool) -> None:

@@ -18,15 +18,24 @@ from rpslab.options import Options
 from rpslab.root import lab_root
 from rpslab.rounds import Setting
 from rpslab.servers.base import Server
+from rpslab.servers.identity import keyed_digest, listening_programs, named_files
+from rpslab.servers.others import Command
+from rpslab.store.masking import HIDDEN, masked_command
 from rpslab.store.records import Fingerprint, Manifest
 from rpslab.store.scrub import Scrubber, request_secrets
 from rpslab.store.writer import RunWriter, now
 from rpslab.targets.base import Target, Testbed
+from rpslab.trials.arms import ArmSpec, live_arm
 
 # Parameters that say where things are, or that are the user's own. None is stored.
 PRIVATE = {"data", "run", "hosts", "server_host", "client_hosts", "address"}
 SECRET = {"headers": "<header>", "body": "<body>", "expect_body": "<body>"}
-SERVER_DIGEST = "server digest"
+# Other text is hidden, so that a new parameter is private until it is listed here.
+_PUBLIC_TEXT = {
+    *("target", "server", "server_dir", "label", "consent", "continues", "method", "secrets"),
+    *("tune_from", "tune_try", "requests", "path", "large_path"),  # the writer masks a path
+}
+SERVER_DIGEST, PRIVATE_DIGEST = "server digest", "digest of what is hidden"
 # What a fingerprint reads back from the server host, as found. The values here are not used.
 _WATCHED = [
     *(
@@ -48,7 +57,7 @@ def scrubber_for(target: Target, options: Options) -> Scrubber:
     with suppress(KeyError, OSError):  # an account with no name, as in some containers
         users.add(getpass.getuser())
     secrets |= dict.fromkeys(options.secret_values.values(), "<secret>")
-    return Scrubber(secrets | request_secrets(options.load), users)
+    return Scrubber(secrets | request_secrets(options.load), users, options.private_paths)
 
 
 def _commit() -> str:
@@ -88,6 +97,27 @@ def _fingerprints(bed: Testbed) -> dict[str, Fingerprint]:
     return found
 
 
+def _stored_parameter(name: str, value: object, options: Options) -> object:
+    if name in ("server_cmd", "services"):
+        commands = [str(value)] if name == "server_cmd" else str(value).splitlines()
+        return value if options.store_in_full else "\n".join(map(masked_command, commands))
+    is_text = Options.model_fields[name].annotation is str
+    return SECRET.get(name, HIDDEN) if is_text and name not in _PUBLIC_TEXT else value
+
+
+def _digests(target: Target, bed: Testbed, options: Options, server: Server) -> dict[str, str]:
+    programs = [server.digest(bed.server, server.stock)]
+    if isinstance(server, Command) or options.services:
+        # A script can start anything, so the only way to know what it starts is to run it.
+        with live_arm(target, ArmSpec("a", server, server.stock, options.load), options.port) as up:
+            programs += map(listening_programs, up.running.processes)
+        programs += [named_files(bed.server.host, each) for each in server.service_starts]
+    digests = {SERVER_DIGEST: keyed_digest(*programs) if programs[1:] else programs[0]}
+    if hidden := [*server.private, *options.private_paths]:
+        digests[PRIVATE_DIGEST] = keyed_digest(*hidden)
+    return digests
+
+
 def begin_run(
     writer: RunWriter,
     target: Target,
@@ -98,9 +128,9 @@ def begin_run(
 ) -> None:
     """Write a new run's description, or check that nothing under an existing one has changed."""
     hosts = _fingerprints(bed)
-    digest = server.digest(bed.server, server.stock)
+    digests = _digests(target, bed, options, server)
     if (writer.folder / "manifest.json").exists():
-        _check_unchanged(writer, options, hosts, digest)
+        _check_unchanged(writer, options, hosts, digests)
         return
     for role, fingerprint in hosts.items():
         writer.add(f"hosts/{role}.json", fingerprint)
@@ -113,7 +143,11 @@ def begin_run(
         for setting in target.stock
         if constructed and (why := knob_for(setting).probe(bed, server))
     ]
-    given = {k: SECRET.get(k, v) for k, v in options.changed().items() if k not in PRIVATE}
+    given = {
+        k: _stored_parameter(k, v, options)
+        for k, v in options.changed().items()
+        if k not in PRIVATE
+    }
     manifest = Manifest.model_validate(
         {
             "id": writer.folder.name,
@@ -125,7 +159,7 @@ def begin_run(
             "label": options.label,
             "chapters": chapters,
             "parameters": given,
-            "tools": _tools(bed) | {SERVER_DIGEST: digest},
+            "tools": _tools(bed) | digests,
             "notes": [*target.notes, *lacking],
         }
     )
@@ -145,7 +179,7 @@ def resumed_parameters(manifest: Manifest, given: dict[str, object]) -> dict[str
 
 
 def _check_unchanged(
-    writer: RunWriter, options: Options, hosts: dict[str, Fingerprint], digest: str
+    writer: RunWriter, options: Options, hosts: dict[str, Fingerprint], digests: dict[str, str]
 ) -> None:
     run = writer.run
     then = {
@@ -157,10 +191,12 @@ def _check_unchanged(
     today: dict[str, object] = {
         "target": options.target,
         "profile": options.profile,
-        "server's binary": digest,
+        "server's binary": digests[SERVER_DIGEST],
         "hosts": list(hosts),
     }
     changed = [what for what in then if then[what] != today[what]]
+    if run.manifest.tools.get(PRIVATE_DIGEST) not in (None, digests.get(PRIVATE_DIGEST)):
+        changed.append("a command or a request's path")
     for role in run.hosts.keys() & hosts.keys():
         old, new = (f.model_dump(mode="json") for f in (run.hosts[role], hosts[role]))
         changed += [

@@ -1,24 +1,38 @@
 """What the lab needs to know about a server."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from rpslab.hosts.host import Account, Host
 from rpslab.rounds import Setting
+from rpslab.store.masking import masked_command
 from rpslab.targets.base import Seat
 
 
 class Server(ABC):
     name: str
-    template = ""  # a user's own command, as they gave it
+    start = ""  # its command as given, which may hold secrets. `template` is for storing
     duet = False  # whether two copies may run at once
     warmup = 0.0  # seconds of load that it needs before it is at full speed
     stock: tuple[Setting, ...] = ()
-    services: tuple[str, ...] = ()  # commands that are started before it, in this order
+    service_starts: tuple[str, ...] = ()  # the same for what is started before it, in order
+    private: tuple[str, ...] = ()  # those of these commands that are stored only in outline
+    request_secrets: tuple[str, ...] = ()  # that its log may repeat
+    private_paths: Mapping[str, str] = {}  # the same, each with words to know it by
     secrets: Mapping[str, str] = {}  # for its environment and theirs
     announces = ""  # how the line of its log begins that it writes once it is ready
+
+    def shown(self, given: str, filled: str = "") -> str:
+        """One of its commands, or what that became, as it may be stored."""
+        return masked_command(filled or given) if given in self.private else filled or given
+
+    @property
+    def template(self) -> str:
+        return self.shown(self.start)
+
+    @property
+    def services(self) -> list[str]:
+        return [self.shown(each) for each in self.service_starts]
 
     @abstractmethod
     def command(self, seat: Seat, port: int, settings: Sequence[Setting]) -> str:
@@ -29,7 +43,7 @@ class Server(ABC):
         """Changes when the program does, so that a resumed run can tell."""
 
     def service_commands(self, seat: Seat) -> list[str]:
-        return list(self.services)
+        return list(self.service_starts)
 
     def account(self, host: Host) -> Account:
         return host.person
@@ -37,14 +51,6 @@ class Server(ABC):
     def obstacle(self, seat: Seat) -> str:
         """Why it cannot be built on this host, and the fix; empty if it can."""
         return ""
-
-
-def program_in(command: str) -> str:
-    """A short name for what a command starts."""
-    wrappers = {"env", "exec", "nice", "sh", "bash", "taskset"}
-    words = [word for word in command.split() if "=" not in word and word not in wrappers]
-    program = words[words.index("-m") + 1 :] if "-m" in words[:-1] else words
-    return re.sub(r"[^\w.+-]", "", Path(next(iter(program), "")).name)[:40] or "custom"
 
 
 def fill(template: str, **values: object) -> str:

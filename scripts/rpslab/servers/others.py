@@ -1,7 +1,6 @@
 """Servers other than jsond: a command, or a folder with a manifest (a rival, or the user's)."""
 
 import difflib
-import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,11 +10,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from rpslab.errors import LabError
 from rpslab.hosts.host import quote
 from rpslab.options import Options
-from rpslab.root import lab_root
+from rpslab.root import is_bundled, lab_root
 from rpslab.rounds import Setting, layered
-from rpslab.servers.base import Server, fill, program_in
+from rpslab.servers.base import Server, fill
 from rpslab.servers.building import build, digest_of
+from rpslab.servers.identity import keyed_digest, named_files
 from rpslab.servers.jsond import Jsond
+from rpslab.store.masking import program_in
+from rpslab.store.scrub import request_secrets
 from rpslab.targets.base import Seat
 from rpslab.user_text import read_toml
 
@@ -42,17 +44,15 @@ def anchored(command: str) -> str:
 
 class Command(Server):
     def __init__(self, template: str, duet: bool) -> None:
-        self.template, self.duet = template, duet
+        self.start, self.private, self.duet = template, (template,), duet
         self.name = program_in(template)
         self.warmup = 10.0 if self.name in ("java", "node", "dotnet", "bun", "deno") else 0.0
 
     def command(self, seat: Seat, port: int, settings: Sequence[Setting]) -> str:
-        return _filled(self.template, seat, port, settings)
+        return _filled(self.start, seat, port, settings)
 
     def digest(self, seat: Seat, settings: Sequence[Setting]) -> str:
-        program = quote(self.template.split()[0])
-        binary = seat.host.execute(f'sha256sum < "$(command -v {program})"').output
-        return hashlib.sha256((self.template + binary).encode()).hexdigest()[:16]
+        return keyed_digest(self.start, named_files(seat.host, self.start))
 
 
 class ServiceManifest(BaseModel):
@@ -91,9 +91,10 @@ class Folder(Server):
         self.folder = folder.resolve()
         self.manifest = read_manifest(self.folder)
         self.name = re.sub(r"[^\w.+-]", "-", self.folder.name)
-        self.template = self.manifest.start
+        self.start = self.manifest.start
         self.duet, self.warmup = duet or self.manifest.duet, self.manifest.warmup
-        self.services = tuple(service.start for service in self.manifest.services)
+        self.service_starts = tuple(service.start for service in self.manifest.services)
+        self.private = () if is_bundled(self.folder) else (self.start, *self.service_starts)
         self.files = [
             path
             for path in self.folder.rglob("*")
@@ -127,10 +128,12 @@ class Folder(Server):
         return fill(start, dir=self._built[machine.name])
 
     def service_commands(self, seat: Seat) -> list[str]:
-        return [fill(each, dir=self._built[seat.host.machine.name]) for each in self.services]
+        built = self._built[seat.host.machine.name]
+        return [fill(each, dir=built) for each in self.service_starts]
 
     def digest(self, seat: Seat, settings: Sequence[Setting]) -> str:
-        return digest_of(self.folder, self.files)
+        digest = digest_of(self.folder, self.files)
+        return digest if is_bundled(self.folder) else keyed_digest(digest)
 
 
 def rival_names() -> list[str]:
@@ -165,10 +168,15 @@ def _accompanied(server: Server, options: Options) -> Server:
     more = [line.strip() for line in options.services.splitlines() if line.strip()]
     if more and not options.duet:
         server.duet = False  # two copies of a service may share its files
-    server.services += tuple(map(anchored, more) if options.target == "local" else more)
+    added = tuple(map(anchored, more) if options.target == "local" else more)
+    server.service_starts += added
+    server.private = () if options.store_in_full else server.private + added
+    server.request_secrets = tuple(request_secrets(options.load))
+    places = {path: f" (request {n})" for n, (_, _, path) in enumerate(options.load.mix, 1)}
+    server.private_paths = {path: places.get(path, "") for path in options.private_paths}
     server.secrets = options.secret_values
     for name, (today, *_) in options.tries.items():
-        in_command = f"{{{name}}}" in " ".join([server.template, *server.services])
+        in_command = f"{{{name}}}" in " ".join([server.start, *server.service_starts])
         if not (in_command or isinstance(server, Jsond)):
             raise LabError(f"Nothing would change with {name}. Put {{{name}}} in the command.")
         kind = "option" if in_command else "server-flag"

@@ -1,12 +1,15 @@
 """A server that has started, with its services, and saying clearly when one of them fails."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rpslab.errors import LabError
 from rpslab.hosts.host import tail
 from rpslab.hosts.process import Process
+from rpslab.options import SHORTEST_SECRET
 from rpslab.servers.base import Server
+from rpslab.store.masking import HIDDEN, hidden_in, masked_log, masked_path
 
 POLICIES = {"other": 0, "fifo": 1, "batch": 3}
 ALL_DESCRIPTORS = 'ulimit -n "$(ulimit -Hn)"'
@@ -16,10 +19,20 @@ def under_policy(policy: str, command: str) -> str:
     return f"chrt --{policy} {int(policy == 'fifo')} {command}"
 
 
+def _without_request(server: Server, sentence: str) -> str:
+    """The lab's own sentence may name a request, and quote its reply."""
+    for path, place in server.private_paths.items():
+        sentence = re.sub(rf" {re.escape(path)}(?=,? )", f" {masked_path(path)}{place}", sentence)
+    for secret in (*server.secrets.values(), *server.request_secrets):
+        if len(secret) >= SHORTEST_SECRET:
+            sentence = sentence.replace(secret, HIDDEN)
+    return sentence
+
+
 def failure(server: Server, process: Process, sentence: str) -> LabError:
-    log = tail(process.log())
-    for secret in server.secrets.values():
-        log = log.replace(secret, "<secret>")
+    private = [*server.secrets.values(), *server.request_secrets, *server.private_paths]
+    private += [word for command in server.private for word in hidden_in(command)]
+    log, sentence = masked_log(tail(process.log()), private), _without_request(server, sentence)
     if process.exit_status() and "certificate" in log.lower():
         line = next(line for line in log.splitlines() if "certificate" in line.lower())
         return LabError(f"{sentence} Check its certificate and key. Its log says: {line.strip()}")
@@ -40,7 +53,7 @@ def check_alive(server: Server, process: Process, who: str, when: str) -> None:
 class RunningServer:
     server: Server
     process: Process
-    command: str
+    command: str  # as it may be stored
     url: str  # scheme, address and port
     services: Sequence[tuple[str, Process]] = ()  # with their names
     flags: Mapping[str, str] = field(default_factory=dict)  # that jsond says are in effect

@@ -9,7 +9,7 @@ from rpslab.errors import LabError
 from rpslab.hosts.host import Job, quote
 from rpslab.hosts.process import Process
 from rpslab.rounds import Setting
-from rpslab.servers.base import Server, fill, program_in
+from rpslab.servers.base import Server, fill
 from rpslab.servers.running import (
     ALL_DESCRIPTORS,
     RunningServer,
@@ -17,6 +17,7 @@ from rpslab.servers.running import (
     failure,
     under_policy,
 )
+from rpslab.store.masking import program_in
 from rpslab.targets.base import Seat
 
 START_SECONDS = 30
@@ -117,7 +118,8 @@ def start_server(
     services = [launch.service(behind, number, each) for number, each in enumerate(commands, 1)]
     policy = next((setting.value for setting in settings if setting.kind == "scheduler"), "")
     process = launch.start(seat, f"the server {server.name}", command, "", policy)
-    running = RunningServer(server, process, command, f"{scheme}://{seat.address}:{port}", services)
+    url = f"{scheme}://{seat.address}:{port}"
+    running = RunningServer(server, process, server.shown(server.start, command), url, services)
     return replace(running, flags=_await_listening(running))
 
 

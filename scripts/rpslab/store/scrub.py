@@ -1,12 +1,13 @@
 """Placeholders for what must not be published with a run."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
 
 from rpslab.options import SHORTEST_SECRET
 from rpslab.rounds import Load
+from rpslab.store.masking import masked_path
 from rpslab.store.records import StoredLoad
 
 _COMMON_ACCOUNTS = {"root", "nobody"}
@@ -28,10 +29,18 @@ def _literal(text: str, placeholder: str) -> str:
 
 
 class Scrubber:
-    def __init__(self, secrets: Mapping[str, str], users: set[str]) -> None:
-        """`secrets` maps literal text, such as a path or a token, to its placeholder."""
+    def __init__(
+        self, secrets: Mapping[str, str], users: set[str], paths: Iterable[str] = ()
+    ) -> None:
+        """`secrets` maps literal text to its placeholder. `paths` are those of private requests."""
         literals = sorted(secrets, key=len, reverse=True)
         rules = {
+            # Alone or after a port: /sec may be a path, and is also in wrk's "Requests/sec".
+            rf"(?<![A-Za-z_/.>-]){re.escape(written)}(?![\w/-])": masked_path(path)
+            for path in sorted(paths, key=len, reverse=True)
+            for written in (path, path.replace("'", "'\"'\"'"))  # as a shell command has it
+        }
+        rules |= {
             _literal(text, secrets[text]): secrets[text]
             for text in literals
             if len(text) >= SHORTEST_SECRET or (text.startswith("/") and len(text) > 1)

@@ -46,6 +46,7 @@ def test_compare_explains_a_proxy_with_tls_and_keeps_no_secret(proxy, tmp_path):
     service = f'test "$TOKEN" = {secret} && {BACK_END}'
     more = ["-p", "scheme", "https", "-p", "secrets", "TOKEN", "--knob", "congestion=reno"]
     more += ["--keep", tmp_path / "app.conf", "--fail-below", "3", "--summary", tmp_path / "pr.md"]
+    more += ["-p", "store_in_full", "true"]
     environment = os.environ | {"TOKEN": secret}
     done = lab(*proxy, "--service", service, *more, env=environment, check=False)
     assert done.returncode == 4, done.stderr  # a smoke run decides nothing
