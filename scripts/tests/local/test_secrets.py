@@ -40,7 +40,6 @@ def app(tmp_path):
     return f"env TOKEN='a planted-8' {sys.executable} {tmp_path}/app.py"
 
 
-@pytest.mark.slow
 def test_a_run_stores_no_secret_and_resumes(app, tmp_path):
     command, data = f"{app} {{host}} {{port}} {ARGUMENTS}", tmp_path / "data"
     words = ["run", "gro", *BRIEF, *REQUEST, *PATH, "--no-site", "--data", data]
