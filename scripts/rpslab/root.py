@@ -29,3 +29,10 @@ def lab_root() -> Path:
 def data_folder(given: str | Path | None = None) -> Path:
     """The folder that holds runs/. A relative path counts from the lab's root."""
     return lab_root() / Path(given or "data").expanduser()
+
+
+def is_bundled(path: str | Path) -> bool:
+    """Whether it is part of an example or a rival, which are published anyway."""
+    root = lab_root().resolve()
+    place = (root / Path(path).expanduser()).resolve()
+    return any(place.is_relative_to(root / "server" / each) for each in ("examples", "rivals"))

@@ -63,8 +63,10 @@ def tune(
     """
     order = {name: flags.pop(name) for name in ORDER_FLAGS}
     given = shared.given_parameters(flags)
+    decided = False
     if resume:
-        _, given = measuring.resumed(given, resume)
+        earlier, given = measuring.resumed(given, resume)
+        decided = bool(earlier.decision(CHAPTER))
     entries = [find_chapter(read_catalog(), CHAPTER)]
     options = measuring.checked_options(given, entries)
     if dry_run:
@@ -72,7 +74,9 @@ def tune(
             found = [each.stored for each in read_candidates(planner, all_rounds())]
         _print_json([_as_object(None, found, None)]) if as_json else _print_candidates(found)
         return
-    if out and not (force or resume):
+    measuring.check_outputs(options, site_dir, no_site)
+    shared.check_writable(Path(out or "export").expanduser(), "--out")
+    if out and not (force or decided):
         _refuse_to_overwrite(Path(out).expanduser(), options)
     runs = measuring.measure_chapters(options, entries, [CHAPTER], order, yes)
     objects = []

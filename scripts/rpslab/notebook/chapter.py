@@ -23,6 +23,7 @@ from rpslab.store.writer import new_run_id
 from rpslab.targets.base import Target
 from rpslab.targets.choose import check_target, open_target
 from rpslab.trials.network import measure_network
+from rpslab.unused import refuse_unused
 from rpslab.views import Findings, View
 from rpslab.views.released import MethodFindings
 from rpslab.views.testbed import build_view, hosts_view, network_view, risk_view
@@ -110,6 +111,8 @@ class Chapter:
 
     def _measure(self, round: object, **also: object) -> Findings:
         own = self._round(round).model_copy(update=also)
+        if not (self.options.run or self.options.replay):  # a run's other chapters may use them
+            refuse_unused(self.options.changed(), [own])
 
         def job(bench: Bench) -> None:
             experiments = expand(own, all_rounds(), bench.server, self.options)

@@ -55,15 +55,20 @@ def _replacing(site: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def build_site(data: Path, site_dir: str | Path | None = None) -> Path:
-    """Returns the home page. A relative `site_dir` counts from the lab's root."""
-    root = lab_root()
-    site = (root / Path(site_dir or "site").expanduser()).resolve()
+def site_folder(site_dir: str | Path | None) -> Path:
+    """A relative `site_dir` counts from the lab's root."""
+    site = (lab_root() / Path(site_dir or "site").expanduser()).resolve()
     if site.is_file() or (any(site.glob("[!.]*")) and not (site / MARK).exists()):
         raise LabError(
             f"{site} holds files that are not a site of this lab, and a build would delete them. "
             "Give --site-dir a new or empty folder."
         )
+    return site
+
+
+def build_site(data: Path, site_dir: str | Path | None = None) -> Path:
+    """Returns the home page."""
+    root, site = lab_root(), site_folder(site_dir)
     with _mkdocs(), _replacing(site) as fresh:
         config = load_config(str(root / "mkdocs.yml"), site_dir=str(fresh))
         config.extra["data"] = str(data)

@@ -67,6 +67,7 @@ def searched(bench, monkeypatch):
         monkeypatch.setattr(bench, "check_server", lambda *_: None)
         monkeypatch.setattr(bench, "must_drain", lambda _: False)
         monkeypatch.setattr("rpslab.experiments.provenance.price_host", lambda *_: "{}")
+        monkeypatch.setattr("rpslab.experiments.provenance._digests", lambda *_: {})
         bench.provision()
         search(bench, Round(name="tune", search=True), [])
         decision = bench.writer.run.decision()
