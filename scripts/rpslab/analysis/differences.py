@@ -1,7 +1,7 @@
 """What differs between two runs: their hosts, their effects, and what their functions cost."""
 
+from rpslab.analysis.columns import Row
 from rpslab.analysis.pooling import LogMean
-from rpslab.analysis.rows import Row
 from rpslab.analysis.statistics import holm
 from rpslab.analysis.tables import Tables
 from rpslab.store.runs import Run

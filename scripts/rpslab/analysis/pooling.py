@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean, variance
 
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
-from rpslab.analysis.statistics import ALPHA, Estimate, holm
+from rpslab.analysis.statistics import Estimate, holm, t_estimate
 from rpslab.analysis.verdicts import Result
 from rpslab.store.runs import Run
 
@@ -52,8 +52,7 @@ class LogMean:
 
     @property
     def estimate(self) -> Estimate:
-        margin = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * math.sqrt(self.variance)
-        return Estimate(*(math.exp(self.mean + step) for step in (0, -margin, margin)))
+        return t_estimate(self.mean, math.sqrt(self.variance), self.freedom)
 
     def p_against(self, other: "LogMean") -> float:
         """Welch's two-sided test of the difference."""

@@ -1,12 +1,15 @@
 """Stored documents and results, flattened into the rows of `rpslab.load()`'s tables."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
-from typing import Any
+from collections.abc import Container, Iterable, Iterator
+from statistics import fmean, geometric_mean
 
+from rpslab.analysis import columns
+from rpslab.analysis.columns import Row
 from rpslab.analysis.gate import gate
 from rpslab.analysis.pooling import Effect, LogMean, agree
 from rpslab.analysis.readings import DELAYED_US, Reading, readings
+from rpslab.analysis.statistics import Estimate
 from rpslab.analysis.verdicts import Result, confirmed, control_warning
 from rpslab.importing.imports import Import
 from rpslab.importing.wrk import Report
@@ -16,38 +19,26 @@ from rpslab.store.measurements import share_over
 from rpslab.store.records import Arm, Calibration
 from rpslab.store.runs import Run, StoredExperiment, finished_setups
 
-Row = dict[str, Any]
-Reader = Callable[[StoredExperiment], Iterable[Row]]
 
-RUN_KEY = "run machine machine_id"
-COMPARISONS = """run machine chapter comparison server ratio low high verdict reason
-    a_rate a_p99_us a_cpu_us b_rate b_p99_us b_cpu_us method setups client_limited_setups
-    server_busy client_busy confirmed label warning
-    role subject left_out experiment a b p cpu_ratio cpu_low cpu_high machine_id gate"""
-ARMS = "arm series x server connections pipeline path"
-TRIALS = f"""method setup stage {ARMS} seconds requests rate speed bytes_per_second
-    p50_us p90_us p99_us p999_us delayed cpu_us host_cpu_us user_us system_us memory_mib interrupts
-    context_switches server_busy client_busy client_limited valid problem profile_note
-    service_cpu_us counters members"""
-HOSTS = """host processor architecture vendor family model cpus used_cpus memory_mib system
-    kernel command_line hypervisor instance_type nic_driver mitigations
-    syscall_ns switch_ns wakeup_ns"""
-EFFECTS = f"""{RUN_KEY} server chapter comparison role subject ratio low high verdict reason
-    confirmed setups runs drift machines agree passed_over"""
-REPEATS = f"""{RUN_KEY} server chapter comparison role subject created ratio low high
-    pooled_ratio held others_ratio held_others"""
-IMPORTS = (
-    "import machine server round tool load connections rate p99_us error_share ranked warnings"
-)
-_PERCENTILES = {"p50_us": 50, "p90_us": 90, "p99_us": 99, "p999_us": 99.9}
+def run_key(run: Run) -> columns.RunKey:
+    return columns.RunKey(run.id, run.machine, run.identity.id)
 
 
-def fields(source: object, names: str, prefix: str = "") -> Row:
-    return {prefix + name: getattr(source, name) if source else None for name in names.split()}
+def runs(run: Run) -> Iterator[columns.RunRow]:
+    m = run.manifest
+    yield columns.RunRow(
+        m.created, m.target, m.profile, m.server, m.label, m.commit, run.chapters, m.notes
+    )
 
 
-def run_key(run: Run) -> Row:
-    return {"run": run.id, "machine": run.machine, "machine_id": run.identity.id}
+def _rounded(*parts: object) -> Row:
+    """A p-value keeps all its places, since it may be tiny."""
+    row = {name: value for part in parts for name, value in vars(part).items()}
+    return row | {k: round(v, 4) for k, v in row.items() if isinstance(v, float) and k != "p"}
+
+
+def _ends(found: Estimate | None) -> tuple[float | None, float | None, float | None]:
+    return (found.ratio, found.low, found.high) if found else (None, None, None)
 
 
 def _by_reason(reasons: dict[str, str]) -> str:
@@ -57,108 +48,143 @@ def _by_reason(reasons: dict[str, str]) -> str:
     return "; ".join(f"{', '.join(names)}: {why}" for why, names in knobs.items())
 
 
+def _value(result: Result, arm: str) -> float | None:
+    """One arm's figure, averaged as the ratio is, so that the two arms' figures give the ratio."""
+
+    def figure(reading: Reading) -> float:
+        if result.plan.judged_by == "p99":
+            return reading.p99_us
+        # An arm of a duet runs for half of the trial, and this is its rate while it ran.
+        return 2 * reading.rate if reading.trial.turn_ms else reading.rate
+
+    each = [fmean(map(figure, pair[arm])) for pair in result.pairs]
+    return geometric_mean(each) if each else None
+
+
+def _comparison(result: Result, stands: bool, warning: str) -> columns.ComparisonRow:
+    plan, run = result.plan, result.experiment.run
+    counted = "messages/s" if plan.generator == "messages" else "requests/s"
+    row = columns.ComparisonRow(
+        **vars(run_key(run)),
+        chapter=plan.chapter,
+        comparison=result.name,
+        server=result.b.server,
+        verdict=result.verdict,
+        reason=result.reason,
+        method=plan.method,
+        setups=len(result.pairs),
+        confirmed=stands,
+        label=run.manifest.label,
+        warning=warning,
+        role=plan.role,
+        subject=plan.subject,
+        left_out=_by_reason(result.not_in_force),
+        experiment=plan.name,
+        a=result.a.name,
+        b=result.b.name,
+        p=result.estimate.p if result.estimate else None,
+        objective=plan.judged_by,
+        unit=counted if plan.judged_by == "rate" else "us",
+        a_value=_value(result, "a"),
+        b_value=_value(result, "b"),
+    )
+    row.ratio, row.low, row.high = _ends(result.estimate)
+    row.cpu_ratio, row.cpu_low, row.cpu_high = _ends(result.change_in("process_cpu_us"))
+    if isinstance(limit := run.manifest.parameters.get("fail_below"), int | float):
+        row.gate = gate(result, limit).outcome
+    if plan.method != "sweep":
+        row.server_busy, row.client_busy = result.mean("server_busy"), result.mean("client_busy")
+        row.a_cpu_us, row.b_cpu_us = (result.mean("process_cpu_us", arm) for arm in "ab")
+        row.client_limited_setups = result.limited_setups
+        remarks = [warning or result.disturbance, *result.said("remarks")]
+        row.warning = " ".join(filter(None, remarks))
+        if alone := result.solo.get("a"):
+            row.a_rate, row.a_p99_us = alone.rate, alone.p99_us
+        if alone := result.solo.get("b"):
+            row.b_rate, row.b_p99_us = alone.rate, alone.p99_us
+    return row
+
+
 def comparisons(run: Run, results: list[Result], chapter: str = "") -> Iterator[Row]:
     """`results` are all of the run's."""
     standing, warning = set(map(id, confirmed(results))), control_warning(run)
     for result in results:
-        if chapter not in ("", result.chapter):
-            continue
-        plan = result.plan
-        row = dict.fromkeys(COMPARISONS.split()) | run_key(run)
-        row |= fields(plan, "chapter method role subject") | fields(result, "verdict reason")
-        row |= fields(result.estimate, "ratio low high")
-        row |= fields(result.change_in("process_cpu_us"), "ratio low high", "cpu_")
-        row |= {
-            "comparison": result.name,
-            "experiment": plan.name,
-            "a": result.a.name,
-            "b": result.b.name,
-            "server": result.b.server,
-            "setups": len(result.pairs),
-            "confirmed": id(result) in standing,
-            "label": run.manifest.label,
-            "warning": warning,
-            "left_out": _by_reason(result.not_in_force),
-        }
-        if isinstance(limit := run.manifest.parameters.get("fail_below"), int | float):
-            row["gate"] = gate(result, limit).outcome
-        if plan.method != "sweep":
-            row |= {name: result.mean(name) for name in ("server_busy", "client_busy")}
-            row["client_limited_setups"] = result.limited_setups
-            remarks = [warning or result.disturbance, *result.said("remarks")]
-            row["warning"] = " ".join(filter(None, remarks))
-            for arm in "ab":
-                row |= fields(result.solo.get(arm), "rate p99_us", f"{arm}_")
-                row[f"{arm}_cpu_us"] = result.mean("process_cpu_us", arm)
-        yield _rounded(row) | fields(result.estimate, "p")
+        if chapter in ("", result.chapter):
+            yield _rounded(_comparison(result, id(result) in standing, warning))
 
 
-def _rounded(row: Row) -> Row:
-    return {name: round(v, 4) if isinstance(v, float) else v for name, v in row.items()}
-
-
-def _result_key(result: Result) -> Row:
-    run = result.experiment.run
-    named = {"server": run.manifest.server, "comparison": result.name}
-    return run_key(run) | named | fields(result.plan, "chapter role subject")
+def _pooled_key(result: Result) -> columns.PooledKey:
+    run, plan = result.experiment.run, result.plan
+    about = (run.manifest.server, plan.chapter, result.name, plan.role, plan.subject)
+    return columns.PooledKey(run.id, run.machine, run.identity.id, *about)
 
 
 def effects(machines: list[Effect], standing: Container[int]) -> Iterator[Row]:
     """`standing` has the `id` of each result that survives Holm's correction in its run."""
-    across = {"machines": sum(each.newest.judged for each in machines), "agree": agree(machines)}
+    judged, agreed = sum(each.newest.judged for each in machines), agree(machines)
     for effect in machines:
         newest, runs = effect.newest, len(effect.repeats)
-        row = _result_key(newest) | fields(newest, "verdict reason")
-        row |= fields(newest.estimate, "ratio low high")
+        found, verdict, reason = newest.estimate, newest.verdict, newest.reason
         if runs > 1:
-            row |= fields(LogMean.of(effect.repeats).estimate, "ratio low high")
-            resolved = "faster" if row["low"] > 1 else "slower" if row["high"] < 1 else ""
-            row |= {"verdict": resolved or "no-detectable-effect", "reason": f"{runs} runs pooled"}
+            found, reason = LogMean.of(effect.repeats).estimate, f"{runs} runs pooled"
+            assert found.low and found.high
+            verdict = "no-detectable-effect"
+            if not found.low <= 1 <= found.high:
+                verdict = "faster" if found.low > 1 else "slower"
         stands = any(id(result) in standing for result in effect.repeats)
-        passed_over = "; ".join(f"{run} ({why})" for run, why in effect.passed_over.items())
-        row["confirmed"] = stands and row["verdict"] in ("faster", "slower")
-        row["setups"] = sum(len(result.pairs) for result in effect.repeats)
-        row |= {"runs": runs, "drift": effect.drift, "passed_over": passed_over}
-        yield _rounded(row | across)
+        row = columns.EffectRow(
+            *_ends(found),
+            verdict=verdict,
+            reason=reason,
+            confirmed=stands and verdict in ("faster", "slower"),
+            setups=sum(len(result.pairs) for result in effect.repeats),
+            runs=runs,
+            drift=effect.drift,
+            machines=judged,
+            agree=agreed,
+            passed_over="; ".join(f"{run} ({why})" for run, why in effect.passed_over.items()),
+        )
+        yield _rounded(_pooled_key(newest), row)
 
 
 def repeats(effect: Effect) -> Iterator[Row]:
     for result in effect.repeats if len(effect.repeats) > 1 else ():
-        row = _result_key(result) | fields(result.estimate, "ratio low high")
-        row["created"] = result.experiment.run.manifest.created
-        others = [each for each in effect.repeats if each is not result]
-        for ratio, held, pool in (
-            ("pooled_ratio", "held", effect.repeats),
-            ("others_ratio", "held_others", others),
-        ):
-            row[ratio] = LogMean.of(pool).estimate.ratio
-            row[held] = row["low"] <= row[ratio] <= row["high"]
-        yield _rounded(row)
+        ratio, low, high = _ends(result.estimate)
+        assert ratio and low and high  # only judged results are pooled
+        pooled = LogMean.of(effect.repeats).estimate.ratio
+        others = LogMean.of([each for each in effect.repeats if each is not result]).estimate.ratio
+        created = result.experiment.run.manifest.created
+        row = columns.RepeatRow(
+            created, ratio, low, high, pooled, low <= pooled <= high, others, low <= others <= high
+        )
+        yield _rounded(_pooled_key(result), row)
 
 
-def _arm(arm: Arm) -> Row:
-    load = fields(arm.load, "connections pipeline path")
-    return {"arm": arm.name} | fields(arm, "series x server") | load
+def _arm_key(arm: Arm) -> columns.ArmKey:
+    load = arm.load
+    return columns.ArmKey(
+        arm.name, arm.series, arm.x, arm.server, load.connections, load.pipeline, load.path
+    )
 
 
-def arms(experiment: StoredExperiment) -> Iterator[Row]:
+def arms(experiment: StoredExperiment) -> Iterator[columns.ArmRow]:
     for arm in experiment.plan.arms:
-        yield _arm(arm) | {"left_out": arm.left_out or experiment.plan.reason}
+        yield columns.ArmRow(**vars(_arm_key(arm)), left_out=arm.left_out or experiment.plan.reason)
 
 
-def left_out_knobs(experiment: StoredExperiment) -> Iterator[Row]:
+def left_out_knobs(experiment: StoredExperiment) -> Iterator[columns.LeftOutRow]:
     trials = (trial for setup in experiment.setups[:1] for trial, _ in setup.measured)
     masked = {knob: why for trial in trials for knob, why in trial.masked.items()}
-    return ({"knob": k, "reason": why} for k, why in (experiment.plan.left_out | masked).items())
+    return (columns.LeftOutRow(*each) for each in (experiment.plan.left_out | masked).items())
 
 
-def settings(experiment: StoredExperiment) -> Iterator[Row]:
+def settings(experiment: StoredExperiment) -> Iterator[columns.SettingRow]:
     every = experiment.plan.arms
     shared = set.intersection(*(set(map(str, arm.knobs)) for arm in every))
     for arm in every:
         for knob in arm.knobs:
             differs = str(knob) not in shared
-            yield {"arm": arm.name, "differs": differs} | fields(knob, "kind name value")
+            yield columns.SettingRow(arm.name, knob.kind, knob.name, knob.value, differs)
 
 
 def _staged(experiment: StoredExperiment) -> Iterator[tuple[str, Reading]]:
@@ -169,47 +195,56 @@ def _staged(experiment: StoredExperiment) -> Iterator[tuple[str, Reading]]:
             yield "profile" if profiled or setup.folder.name == "profile" else stage, reading
 
 
-def trials(experiment: StoredExperiment) -> Iterator[Row]:
+def trials(experiment: StoredExperiment) -> Iterator[columns.TrialRow]:
     plan = experiment.plan
     for stage, reading in _staged(experiment):
         trial, measured = reading.trial, reading.measured
-        row = _arm(reading.arm) | fields(measured, "seconds requests rate")
-        row |= fields(reading, "host_cpu_us server_busy client_busy client_limited")
-        row |= {name: measured.percentile(percent) for name, percent in _PERCENTILES.items()}
+        requests, histogram = max(measured.requests, 1), measured.histogram
+        row = columns.TrialRow(
+            **vars(columns.TrialKey(plan.method, reading.setup.number, stage)),
+            **vars(_arm_key(reading.arm)),
+            seconds=measured.seconds,
+            requests=measured.requests,
+            rate=measured.rate,
+            speed=reading.rate if plan.judged_by == "rate" else 1 / reading.p99_us,
+            bytes_per_second=measured.bytes / measured.seconds if measured.bytes else None,
+            p50_us=measured.percentile(50),
+            p90_us=measured.percentile(90),
+            p99_us=measured.percentile(99),
+            p999_us=measured.percentile(99.9),
+            delayed=share_over(histogram, DELAYED_US) if histogram else None,
+            cpu_us=reading.process_cpu_us or None,
+            host_cpu_us=reading.host_cpu_us,
+            memory_mib=trial.memory_kib / 1024 or None,
+            server_busy=reading.server_busy,
+            client_busy=reading.client_busy,
+            client_limited=reading.client_limited,
+            valid=not reading.problems,
+            problem="; ".join(reading.problems),
+            profile_note=trial.profile.warnings if trial.profile else trial.no_profile,
+            service_cpu_us=trial.service_seconds * 1e6 / requests or None,
+            counters=trial.counters,
+            members=reading.arm.members,
+        )
         if use := trial.server_cpu:
-            totals = {"user_us": trial.user_seconds * 1e6, "system_us": trial.system_seconds * 1e6}
-            totals |= fields(use, "interrupts context_switches")
-            row |= {name: total / max(measured.requests, 1) for name, total in totals.items()}
-        yield row | {
-            "method": plan.method,
-            "setup": reading.setup.number,
-            "stage": stage,
-            "speed": reading.rate if plan.judged_by == "rate" else 1 / reading.p99_us,
-            "bytes_per_second": measured.bytes / measured.seconds if measured.bytes else None,
-            "delayed": share_over(measured.histogram, DELAYED_US) if measured.histogram else None,
-            "cpu_us": reading.process_cpu_us or None,
-            "memory_mib": trial.memory_kib / 1024 or None,
-            "service_cpu_us": trial.service_seconds * 1e6 / max(measured.requests, 1) or None,
-            "counters": trial.counters,
-            "members": reading.arm.members,
-            "valid": not reading.problems,
-            "problem": "; ".join(reading.problems),
-            "profile_note": trial.profile.warnings if trial.profile else trial.no_profile,
-        }
+            row.user_us = trial.user_seconds * 1e6 / requests
+            row.system_us = trial.system_seconds * 1e6 / requests
+            row.interrupts = use.interrupts / requests
+            row.context_switches = use.context_switches / requests
+        yield row
 
 
-def latencies(experiment: StoredExperiment) -> Iterator[Row]:
+def latencies(experiment: StoredExperiment) -> Iterator[columns.LatencyRow]:
     summed: dict[tuple[str, str, str, int | str], Counter[int]] = defaultdict(Counter)
     for stage, reading in _staged(experiment):
         if not reading.problems:
             arm = reading.arm
             summed[stage, arm.name, arm.series, arm.x].update(reading.measured.histogram)
     for key, histogram in summed.items():
-        row, seen = dict(zip(("stage", "arm", "series", "x"), key, strict=True)), 0
-        total = histogram.total()
+        seen, total = 0, histogram.total()
         for latency, count in sorted(histogram.items()):
             seen += count
-            yield row | {"latency_us": latency, "count": count, "percentile": 100 * seen / total}
+            yield columns.LatencyRow(*key, latency, count, 100 * seen / total)
 
 
 def _profiles(experiment: StoredExperiment) -> Iterator[tuple[str, dict[str, int], float]]:
@@ -221,15 +256,14 @@ def _profiles(experiment: StoredExperiment) -> Iterator[tuple[str, dict[str, int
                 yield each.arm.name, setup.stacks(each.trial), sample_ns
 
 
-def stacks(experiment: StoredExperiment) -> Iterator[Row]:
+def stacks(experiment: StoredExperiment) -> Iterator[columns.StackRow]:
     for arm, found, sample_ns in _profiles(experiment):
         total = sum(found.values())
         for stack, n in found.items():
-            cost = {"samples": n, "share": n / total, "ns_per_request": n * sample_ns}
-            yield {"arm": arm, "stack": stack} | cost
+            yield columns.StackRow(arm, stack, n, n / total, n * sample_ns)
 
 
-def frames(experiment: StoredExperiment) -> Iterator[Row]:
+def frames(experiment: StoredExperiment) -> Iterator[columns.FrameRow]:
     for arm, found, sample_ns in _profiles(experiment):
         under: Counter[str] = Counter()
         own: Counter[str] = Counter()
@@ -239,29 +273,32 @@ def frames(experiment: StoredExperiment) -> Iterator[Row]:
             under.update(dict.fromkeys(names, n))  # once, even if it calls itself
         total = own.total()
         for name, n in under.most_common():
-            row = {"arm": arm, "function": name.removesuffix(KERNEL), "samples": n}
-            row |= {"kernel": name.endswith(KERNEL), "share": n / total}
-            row |= {"ns_per_request": n * sample_ns, "own_share": own[name] / total}
-            yield row | {"own_ns_per_request": own[name] * sample_ns}
+            costs = (n / total, n * sample_ns, own[name] / total, own[name] * sample_ns)
+            yield columns.FrameRow(arm, name.removesuffix(KERNEL), name.endswith(KERNEL), n, *costs)
 
 
-def calibrations(experiment: StoredExperiment) -> Iterator[Row]:
+def calibrations(experiment: StoredExperiment) -> Iterator[columns.CalibrationRow]:
     for setup in finished_setups(experiment.folder, "calibration"):
         timed = read_document(setup.folder / "calibration.json", Calibration)
-        yield from ({"turns": timed.turns, "nanoseconds": each} for each in timed.nanoseconds)
+        yield from (columns.CalibrationRow(timed.turns, each) for each in timed.nanoseconds)
 
 
-def hosts(run: Run) -> Iterator[Row]:
+def hosts(run: Run) -> Iterator[columns.HostRow]:
     for name, host in run.hosts.items():
-        used = len(host.used_cpus) or host.cpus
-        row = dict(host, host=name, used_cpus=used, nic_driver=host.nic.get("driver", ""))
-        yield row | dict(run.costs) if name == "server" else row
+        known = dict(host) | dict(run.costs) if name == "server" else dict(host)
+        known |= {"host": name, "used_cpus": len(host.used_cpus) or host.cpus}
+        known["nic_driver"] = host.nic.get("driver", "")
+        yield columns.HostRow(
+            **{k: known[k] for k in columns.columns_of(columns.HostRow) if k in known}
+        )
 
 
-def imports(found: Iterable[Import]) -> Iterator[Row]:
+def imports(found: Iterable[Import]) -> Iterator[columns.ImportRow]:
     for each in found:
         if isinstance(report := each.content, Report):
-            row = {"import": each.id, "rate": report.requests_per_sec} | dict(each.labels)
-            row["error_share"] = report.non_2xx / report.requests if report.requests else None
-            row["warnings"] = "; ".join(report.warnings)
-            yield row | fields(report, "tool load connections p99_us ranked")
+            labels = (each.labels.machine, each.labels.server, each.labels.round)
+            load = (report.tool, report.load, report.connections)
+            errors = report.non_2xx / report.requests if report.requests else None
+            figures = (report.requests_per_sec, report.p99_us, errors)
+            warnings = "; ".join(report.warnings)
+            yield columns.ImportRow(each.id, *labels, *load, *figures, report.ranked, warnings)

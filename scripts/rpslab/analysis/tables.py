@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
-from rpslab.analysis import articles, rows
+from rpslab.analysis import articles, columns, rows
+from rpslab.analysis.columns import Row, columns_of
 from rpslab.analysis.pooling import Effect, effects, is_smoke, standing
-from rpslab.analysis.rows import Reader, Row
 from rpslab.analysis.verdicts import Result, confirmed, judge_run
 from rpslab.errors import LabError
 from rpslab.importing.imports import stored
@@ -18,16 +19,17 @@ from rpslab.root import data_folder
 from rpslab.store import published
 from rpslab.store.machines import MachineIdentity
 from rpslab.store.price_list import price_list
-from rpslab.store.records import Decision, Document
-from rpslab.store.runs import Run, open_run, run_folders
+from rpslab.store.records import Decision, Document, StoredCandidate, StoredGuard
+from rpslab.store.runs import Run, StoredExperiment, open_run, run_folders
 
 OUR_SERVER = "jsond"
+T = TypeVar("T")
 _held: dict[tuple[Path, str], tuple[Run, list[Result]]] = {}
 
 
-def _frame(found: Iterable[Row], columns: str) -> pd.DataFrame:
+def _frame(found: Iterable[Row], names: list[str]) -> pd.DataFrame:
     """Any column of figures is numeric, even when all of them are missing."""
-    frame = pd.DataFrame(list(found), columns=columns.split())
+    frame = pd.DataFrame(list(found), columns=names)
     return frame.astype({name: float for name in frame if len(frame) and frame[name].isna().all()})
 
 
@@ -99,111 +101,119 @@ class Tables:
                 ranks[run] = standing(run, found)
         return max(ranks, key=ranks.__getitem__, default=None)
 
+    def real(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table without the rows of smoke runs, which claim nothing."""
+        return table[~table.run.isin([run.id for run in self.opened if is_smoke(run)])]
+
     @cached_property
     def _effects(self) -> list[list[Effect]]:
         every = (result for run in self.opened for result in self.results(run))
         return effects(result for result in every if self.only in ("", result.chapter))
 
-    def _of_runs(self, read: Callable[[Run], Iterable[Row]], columns: str) -> pd.DataFrame:
-        keyed = [(run, rows.run_key(run)) for run in self.opened]
-        found = (key | row for run, key in keyed for row in read(run))
-        return _frame(found, f"{rows.RUN_KEY} {columns}")
+    def _of_runs(self, read: Callable[[Run], Iterable[T]], kind: type[T]) -> pd.DataFrame:
+        keyed = [(run, vars(rows.run_key(run))) for run in self.opened]
+        found = (key | vars(row) for run, key in keyed for row in read(run))
+        return _frame(found, columns_of(columns.RunKey, kind))
 
-    def _of_experiments(self, read: Reader, columns: str) -> pd.DataFrame:
-        def of_run(run: Run) -> Iterable[Row]:
+    def _of_experiments(
+        self, read: Callable[[StoredExperiment], Iterable[T]], kind: type[T]
+    ) -> pd.DataFrame:
+        found: list[Row] = []
+        for run in self.opened:
             for each in run.experiments(self.only):
                 plan = each.plan
-                key = {"comparison": plan.name} | rows.fields(plan, "chapter role subject")
-                yield from (key | row for row in read(each))
+                own = columns.ExperimentKey(plan.chapter, plan.name, plan.role, plan.subject)
+                key = vars(rows.run_key(run)) | vars(own)
+                found += (key | vars(row) for row in read(each))
+        return _frame(found, columns_of(columns.RunKey, columns.ExperimentKey, kind))
 
-        return self._of_runs(of_run, f"chapter comparison role subject {columns}")
+    def _of_decisions(
+        self, read: Callable[[Decision], Iterable[Document]], kind: type[Document]
+    ) -> pd.DataFrame:
+        found = (
+            dict(each, chapter=chapter) | vars(rows.run_key(run))
+            for run in self.opened
+            for chapter in ([self.only] if self.only else run.chapters)
+            if (decision := run.decision(chapter))
+            for each in read(decision)
+        )
+        flat = [name for name in kind.model_fields if name not in ("candidates", "guards", "knobs")]
+        return _frame(found, [*columns_of(columns.RunKey), "chapter", *flat])
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        columns = "created target profile server label commit chapters notes"
-        return self._of_runs(lambda r: [dict(r.manifest, chapters=r.chapters)], columns)
+        return self._of_runs(rows.runs, columns.RunRow)
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        return _frame((row for run in self.opened for row in self.rows(run)), rows.COMPARISONS)
+        found = (row for run in self.opened for row in self.rows(run))
+        return _frame(found, columns_of(columns.ComparisonRow))
 
     @cached_property
     def effects(self) -> pd.DataFrame:
         stand = {id(result) for run in self.opened for result in confirmed(self.results(run))}
         found = (row for machines in self._effects for row in rows.effects(machines, stand))
-        return _frame(found, rows.EFFECTS).astype({"agree": "boolean"})
+        names = columns_of(columns.PooledKey, columns.EffectRow)
+        return _frame(found, names).astype({"agree": "boolean"})
 
     @cached_property
     def repeats(self) -> pd.DataFrame:
         every = (effect for machines in self._effects for effect in machines)
-        return _frame((row for effect in every for row in rows.repeats(effect)), rows.REPEATS)
+        found = (row for effect in every for row in rows.repeats(effect))
+        return _frame(found, columns_of(columns.PooledKey, columns.RepeatRow))
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        return self._of_experiments(rows.trials, rows.TRIALS).astype({"setup": "Int64"})
+        return self._of_experiments(rows.trials, columns.TrialRow).astype({"setup": "Int64"})
 
     @cached_property
     def arms(self) -> pd.DataFrame:
-        return self._of_experiments(rows.arms, f"{rows.ARMS} left_out")
+        return self._of_experiments(rows.arms, columns.ArmRow)
 
     @cached_property
     def left_out_knobs(self) -> pd.DataFrame:
-        return self._of_experiments(rows.left_out_knobs, "knob reason")
+        return self._of_experiments(rows.left_out_knobs, columns.LeftOutRow)
 
     @cached_property
     def settings(self) -> pd.DataFrame:
-        return self._of_experiments(rows.settings, "arm kind name value differs")
+        return self._of_experiments(rows.settings, columns.SettingRow)
 
     @cached_property
     def latencies(self) -> pd.DataFrame:
-        return self._of_experiments(
-            rows.latencies, "stage arm series x latency_us count percentile"
-        )
+        return self._of_experiments(rows.latencies, columns.LatencyRow)
 
     @cached_property
     def stacks(self) -> pd.DataFrame:
-        return self._of_experiments(rows.stacks, "arm stack samples share ns_per_request")
+        return self._of_experiments(rows.stacks, columns.StackRow)
 
     @cached_property
     def frames(self) -> pd.DataFrame:
-        columns = "arm function kernel samples share ns_per_request own_share own_ns_per_request"
-        return self._of_experiments(rows.frames, columns)
+        return self._of_experiments(rows.frames, columns.FrameRow)
 
     @cached_property
     def calibrations(self) -> pd.DataFrame:
-        return self._of_experiments(rows.calibrations, "turns nanoseconds")
-
-    def _of_decisions(
-        self, read: Callable[[Decision], Iterable[Document]], columns: str
-    ) -> pd.DataFrame:
-        def of_run(run: Run) -> Iterable[Row]:
-            for chapter in [self.only] if self.only else run.chapters:
-                if decision := run.decision(chapter):
-                    yield from (dict(each, chapter=chapter) for each in read(decision))
-
-        return self._of_runs(of_run, f"chapter {columns}")
+        return self._of_experiments(rows.calibrations, columns.CalibrationRow)
 
     @cached_property
     def searches(self) -> pd.DataFrame:
-        return self._of_decisions(lambda each: [each], "load holds summary notes")
+        return self._of_decisions(lambda each: [each], Decision)
 
     @cached_property
     def candidates(self) -> pd.DataFrame:
-        columns = "source key value status reason ratio low high kept name risk"
-        return self._of_decisions(lambda each: each.candidates, columns)
+        return self._of_decisions(lambda each: each.candidates, StoredCandidate)
 
     @cached_property
     def guards(self) -> pd.DataFrame:
-        columns = "name limit_percent outcome reason comparison ratio low high removed"
-        return self._of_decisions(lambda each: each.guards, columns)
+        return self._of_decisions(lambda each: each.guards, StoredGuard)
 
     @cached_property
     def hosts(self) -> pd.DataFrame:
-        return self._of_runs(rows.hosts, rows.HOSTS)
+        return self._of_runs(rows.hosts, columns.HostRow)
 
     @cached_property
     def imports(self) -> pd.DataFrame:
-        return _frame(rows.imports(stored(self.data)[0]), rows.IMPORTS)
+        found = map(vars, rows.imports(stored(self.data)[0]))
+        return _frame(found, columns_of(columns.ImportRow)).rename(columns={"id": "import"})
 
     published = cached_property(lambda self: articles.published())
     prices = cached_property(lambda self: pd.DataFrame(price_list()))

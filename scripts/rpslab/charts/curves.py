@@ -18,13 +18,14 @@ def curve(table: pd.DataFrame, x: str, y: str, by: str = "", log: bool = True) -
     made = figure(x, y, showlegend=bool(by))
     styles = zip(cycle(palette.SERIES), cycle(_SYMBOLS))
     for (name, rows), (hue, symbol) in zip(series(table, by), styles, strict=False):
+        symbols = [f"{symbol}-open" if doubt else symbol for doubt in doubted(rows)]
         made.add_scatter(
             name=name,
             x=plotted(rows, x),
             y=plotted(rows, y),
             mode="lines+markers",
             line_color=palette.colour(name, hue),
-            marker={"size": 9, "symbol": [symbol + "-open" * each for each in doubted(rows)]},
+            marker={"size": 9, "symbol": symbols},
             error_y=error_bars(rows, y),
             **hover(rows),
         )
@@ -84,7 +85,7 @@ def heat_map(table: pd.DataFrame, x: str, y: str, z: str = "ratio") -> go.Figure
         y=[*map(label, table[y])],
         z=values,
         text=[
-            ("" if value is None else f"{value:z.0f}") + "*" * doubt
+            ("" if value is None else f"{value:z.0f}") + ("*" if doubt else "")
             for value, doubt in zip(values, doubted(table), strict=True)
         ],
         texttemplate="%{text}",

@@ -30,7 +30,7 @@ def _colour(frame: str) -> str:
 def flame(stacks: pd.DataFrame) -> go.Figure:
     """From `stack` and `samples`. User frames are blue, and the kernel's warm."""
     tree = tree_of(stacks)
-    [samples] = tree.samples
+    samples = tree.samples
     kept = [node for node, width in enumerate(samples) if width > SMALLEST_SHARE * samples[0]]
     ids = {node: str(position) for position, node in enumerate(kept)}
     depths = {0: 1}

@@ -28,7 +28,7 @@ def _rows(names: Sequence[str], x: str, row_height: int) -> go.Figure:
 
 def _texts(table: pd.DataFrame, x: str) -> list[str]:
     figures = [columns.text(value, columns.scale(x)) or "no figure" for value in table[x]]
-    return [text + "*" * doubt for text, doubt in zip(figures, doubted(table), strict=True)]
+    return [f"{t}*" if doubt else t for t, doubt in zip(figures, doubted(table), strict=True)]
 
 
 def bars(table: pd.DataFrame, x: str, y: str, by: str = "") -> go.Figure:
@@ -62,7 +62,7 @@ def forest(table: pd.DataFrame, y: str = "comparison", x: str = "ratio", by: str
     kind = table[by] if by else table.verdict.where(judged, "no verdict")
     kind = kind.where(ours, extra.source.fillna(table.verdict))
 
-    made = _rows([*ticks], x, 22 + 8 * max(kind[ours].nunique() * bool(by), 1))
+    made = _rows([*ticks], x, 22 + 8 * (max(kind[ours].nunique(), 1) if by else 1))
     hollow, groups = cycle(_HOLLOW), zip(cycle(_MACHINES), cycle(_SOLID))
     drawn = table[table[x].notna() & (table.verdict != "invalid")]
     for name, rows in drawn.groupby(kind, sort=False):

@@ -4,8 +4,8 @@ import json
 
 import click
 
+from rpslab.analysis.columns import Row
 from rpslab.analysis.differences import differences, outcome
-from rpslab.analysis.rows import Row
 from rpslab.analysis.tables import load
 from rpslab.cli.output import change, print_line, print_table
 from rpslab.cli.shared import data_option

@@ -14,8 +14,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from rpslab.analysis.columns import ComparisonRow, Row, columns_of
 from rpslab.analysis.csv_text import csv_text
-from rpslab.analysis.rows import COMPARISONS, Row
 
 _WIDTH, _NAME_WIDTH = 80, 29
 
@@ -93,7 +93,7 @@ def print_verdicts(rows: Sequence[Row]) -> None:
 
 
 def print_csv(rows: Sequence[Row]) -> None:
-    columns = COMPARISONS.split()
+    columns = columns_of(ComparisonRow)
     sys.stdout.write(csv_text([columns, *([row[name] for name in columns] for row in rows)]))
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import click
 
-from rpslab.analysis.rows import Row
+from rpslab.analysis.columns import Row
 from rpslab.analysis.tables import Tables, load
 from rpslab.cli.output import print_csv, print_verdicts
 from rpslab.cli.shared import data_option

@@ -59,7 +59,8 @@ class _Tally:
             frames = stack.split(";")
             stack = ";".join([*frames[: DEEPEST // 2 - 1], CUT, *frames[-DEEPEST // 2 :]])
             self.cut[event] += 1
-        self._bytes += 1000 * (event not in self.weights)
+        if event not in self.weights:
+            self._bytes += 1000
         weights = self.weights[event]
         if stack not in weights:
             self._bytes += sys.getsizeof(stack) + 100
@@ -81,7 +82,7 @@ def read_profile(file: TextIO) -> ImportedProfile | None:
 
 
 def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _from_perf_script(text: Iterable[str]) -> ImportedProfile | None:

@@ -78,17 +78,6 @@ def _declared_round(path: Path, cell: SourceCell) -> Round:
     return round
 
 
-def _as_called(round: Round, code: str) -> Round:
-    """A notebook may also say what it measures by its call, as `lab.climb(ROUND)` does."""
-    calls = {".climb(": {"climb": True}, ".measure_variants(": {"brief": True}}
-    said: dict[str, object] = {"rivals": "all"} if ".race(" in code else {}
-    for call, fields in calls.items():
-        said |= fields if call in code else {}
-    if planted := re.search(r"planted_percents=\[([\d, ]+)]", code):
-        said["planted_percents"] = list(map(int, re.findall(r"\d+", planted[1])))
-    return round.model_copy(update=said)
-
-
 def read_entry(path: Path) -> Entry:
     named = FILE_NAME.fullmatch(path.name)
     if not named:
@@ -99,8 +88,6 @@ def read_entry(path: Path) -> Entry:
     declared = next((_declared_round(path, cell) for cell in cells if "round" in cell.tags), None)
     if declared and declared.name != named[2]:
         raise LabError(f'The round in {path.name} must have "name": "{named[2]}", like its file.')
-    if declared:
-        declared = _as_called(declared, "".join(c.source for c in cells if c.kind == "code"))
     title = heading[1].strip() if heading else named[2]
     own = _own_parameters(cells) if declared and declared.runs == "named" else {}
     return Entry(path, int(named[1]), named[2], title, declared, own)

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from rpslab.analysis.advice import advice_from_rounds
 from rpslab.analysis.tables import load
 from rpslab.errors import LabError
 from rpslab.experiments.bench import Bench, open_bench
 from rpslab.experiments.expansion import expand
-from rpslab.experiments.experiment import Experiment, two_sides
 from rpslab.experiments.loop import measure
 from rpslab.notebook.by_hand import by_hand_view
 from rpslab.notebook.catalog import all_rounds
@@ -24,7 +22,7 @@ from rpslab.targets.base import Target
 from rpslab.targets.choose import check_target, open_target
 from rpslab.trials.network import measure_network
 from rpslab.views import Findings, View
-from rpslab.views.released import MethodFindings
+from rpslab.views.headline import costs
 from rpslab.views.testbed import build_view, hosts_view, network_view, risk_view
 
 Job = Callable[[Bench], object]
@@ -106,10 +104,7 @@ class Chapter:
 
     def measure(self, round: object) -> Findings:
         """Run every experiment that the round declares."""
-        return self._measure(round)
-
-    def _measure(self, round: object, **also: object) -> Findings:
-        own = self._round(round).model_copy(update=also)
+        own = self._round(round)
 
         def job(bench: Bench) -> None:
             experiments = expand(own, all_rounds(), bench.server, self.options)
@@ -127,36 +122,10 @@ class Chapter:
         stored = earlier.experiments(self.name)
         return {each.plan.name for each in stored if len(each.setups) >= each.plan.setups}
 
-    def climb(self, round: object) -> Findings:
-        """`measure`, of a round with `climb`; then what `export` would write, as one set."""
-        own = self._measure(round, climb=True).round
-
-        def job(bench: Bench) -> None:
-            lab = load(data_folder(self.options.data), bench.options.run)
-            knobs = advice_from_rounds(lab, lab.opened[0]).switched_on
-            empty = "no round was confirmed faster, free of risk and no worse at p99"
-            exported = Experiment(
-                own.name,
-                "exported",
-                "set",
-                two_sides([], knobs),
-                round=own,
-                sources=all_rounds(),
-                solo=True,
-                nothing_to_compare="" if knobs else empty,
-            )
-            measure(bench, [exported], first_order=1000)
-
-        return Findings(self._on_bench(job), own)
-
-    def prove(self, round: object, planted_percents: list[int]) -> MethodFindings:
-        """`measure`, of a round with these `planted_percents`."""
-        return MethodFindings(self._measure(round, planted_percents=planted_percents))
-
     def risk(self, round: object) -> View:
         """What the round puts at risk, and how the lab undoes it."""
         own = self._round(round)
-        return risk_view(own, Findings(self._run, own).harms())
+        return risk_view(own, costs(Findings(self._run, own)))
 
     def by_hand(self, round: object) -> View:
         """The shell commands that make the same change."""

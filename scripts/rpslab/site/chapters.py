@@ -93,7 +93,7 @@ def _folded_code(source: str, tags: Sequence[str], cell: RenderedCell) -> str:
     summary = re.sub(r"([({\[])(?=;|$)", r"\1…", "; ".join(steps)) or "imports"
     summary = next((tag for tag in tags if tag in ("parameters", "analysis")), summary)
     return (
-        f'<details class="rl-fold rl-source"{" open" * ("analysis" in tags)}>'
+        f'<details class="rl-fold rl-source"{" open" if "analysis" in tags else ""}>'
         f"<summary><code>{escape(summary)}</code></summary>"
         f'<div class="highlight"><pre><code>{cell.code}</code></pre></div></details>'
     )
@@ -128,8 +128,8 @@ def _parameters(run: Run | None) -> dict[str, object]:
 
 def _elsewhere(round: Round) -> View:
     """The commands for a chapter that the run's testbed could not measure."""
-    reboot = " --consent reboot" * any(knob.kind in _REBOOTING for knob in round.knobs)
-    consent = f" --consent {round.name}" * bool(round.risk) + reboot
+    reboot = " --consent reboot" if any(knob.kind in _REBOOTING for knob in round.knobs) else ""
+    consent = f" --consent {round.name}{reboot}" if round.risk else reboot
     return paragraph(
         "This chapter needs more than the default testbed has, so scripts/lab run alone would skip "
         "it. To measure it, use ",
@@ -156,7 +156,7 @@ def _rerun(page: Page, replay: Replay, skipped: bool) -> None:
         view += paragraph(
             "This page shows ",
             Cell(run.id, link=f"../docs/runs/{run.id}.md"),
-            f", labelled {run.manifest.label}" * bool(run.manifest.label),
+            f", labelled {run.manifest.label}" if run.manifest.label else "",
             " (",
             Cell("raw files", link=raw_link(run, run.folder / entry.name)),
             "). To replay it, touching no machine:",

@@ -64,7 +64,7 @@ def gather(root: Path, data: Path, url: Callable[[str], str], repository: str) -
     contents.slots["contributing.md"] = clone = {"clone": output(home.clone(repository))}
     contents.slots[HOME] = clone | {
         "tunings": output(home.tunings(entries, lab, lambda entry: url(chapter_uri(entry)))),
-        "processors": output(home.processors(entries, lab)),
+        "processors": output(home.processors(entries)),
     }
     contents.slots[RUNS] = {
         "runs": output(runs.listing(lab)),

@@ -51,9 +51,9 @@ def execute(notebook: Path, parameters: Mapping[str, object], scratch: Path) -> 
         if error := result.error_before_exec or result.error_in_exec:
             number = next((n for n, own in enumerate(authors, 1) if own.source == cell.source), 0)
             where = f"{type(error).__name__} in cell {number} of {notebook.name}: "
-            raise LabError(f"{where * (not isinstance(error, LabError))}{error}")
+            raise LabError(str(error) if isinstance(error, LabError) else f"{where}{error}")
         if "injected-parameters" not in cell.metadata.tags:
-            printed = [{"text/plain": captured.stdout}] * bool(captured.stdout.strip())
+            printed = [{"text/plain": captured.stdout}] if captured.stdout.strip() else []
             executed.append((cell.source, printed + [o.data for o in captured.outputs if o.data]))
     return executed
 

@@ -64,8 +64,9 @@ def write_index(path: str, site: Path) -> None:
     folder = site / path
     folder.mkdir(parents=True, exist_ok=True)
     items = "".join(
-        f'<li><a href="{quote(child.name)}{"/index.html" * child.is_dir()}">'
-        f"{escape(child.name)}{'/' * child.is_dir()}</a>"
+        f'<li><a href="{quote(child.name)}/index.html">{escape(child.name)}/</a>'
+        if child.is_dir()
+        else f'<li><a href="{quote(child.name)}">{escape(child.name)}</a>'
         for child in sorted(folder.iterdir())
         if child.name != "index.html"
     )
@@ -89,6 +90,7 @@ def write_index(path: str, site: Path) -> None:
             for text, page in pages.items()
             if (site / f"{page}.html").exists()
         )
-        about += _ARMS.format(home=home) * (len(parts) > 4)
+        if len(parts) > 4:
+            about += _ARMS.format(home=home)
     listing = _LISTING.format(name=escape(path), above=" / ".join(above), about=about, items=items)
     (folder / "index.html").write_text(listing, encoding="utf-8")

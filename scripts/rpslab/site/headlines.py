@@ -13,7 +13,6 @@ from typing import Any
 
 import pandas as pd
 
-from rpslab.analysis.pooling import is_smoke
 from rpslab.analysis.tables import OUR_SERVER, Tables
 from rpslab.charts.columns import percent, rounded
 from rpslab.errors import LabError
@@ -33,8 +32,7 @@ def _measured(lab: Tables, name: str) -> pd.DataFrame:
     else:
         rows = lab.effects[(lab.effects.chapter == chapter) & (lab.effects.server == OUR_SERVER)]
         rows = rows[rows.comparison == (comparison or chapter)]
-    rows = rows[rows.run.isin([run.id for run in lab.opened if not is_smoke(run)])]
-    return machines.judged(rows).drop_duplicates("machine_id", keep="last")
+    return machines.judged(lab.real(rows)).drop_duplicates("machine_id", keep="last")
 
 
 def _titled(arguments: Sequence[str]) -> list[tuple[str, str]]:
@@ -79,9 +77,9 @@ def by_machine(lab: Tables, arguments: Sequence[str]) -> str:
         figures = [
             f"{rounded(a)} → {rounded(b)} {unit}"
             for a, b, unit in (
-                (row.a_rate, row.b_rate, "requests a second"),
+                (row.a_value, row.b_value, "requests a second"),
                 (row.a_cpu_us, row.b_cpu_us, "µs of CPU per request"),
-                (row.a_p99_us / 1000, row.b_p99_us / 1000, "ms at p99"),
+                (row.a_p99_us / 1000, row.b_p99_us / 1000, "ms at p99, in one trial alone"),
             )
             if pd.notna(a) and pd.notna(b)
         ]

@@ -8,16 +8,16 @@ from rpslab import charts, views
 from rpslab.analysis.pooling import is_smoke
 from rpslab.analysis.tables import OUR_SERVER, Tables
 from rpslab.charts.columns import counted
-from rpslab.charts.rows import JUDGED
 from rpslab.notebook.catalog import Entry
 from rpslab.views import Cell, View, finding, folded, join, machines, note, paragraph, strong
 from rpslab.views.cells import Value
-from rpslab.views.headline import baseline, harms
-from rpslab.views.processors import Processors
+from rpslab.views.headline import baseline, harms, longer_tail, never_set
+from rpslab.views.processors import summary
 
 PROCESSORS_CHAPTER = "intel-vs-graviton"
 SEARCH_CHAPTER = "tune"
 _OUTCOMES = {
+    "faster-on-one": "Faster on the only machine that measured it",
     "faster-on-some": "Faster on some machines, and unresolved on the others",
     "slower": "Slower",
     "slower-on-some": "Slower on some",
@@ -32,10 +32,9 @@ def tunings(entries: Sequence[Entry], lab: Tables, url: PageUrl) -> View:
     rounds = {entry.name: entry for entry in entries if entry.round and entry.round.knobs}
     if not rounds:
         return paragraph("This lab has no tuning chapters.")
-    real = [run.id for run in lab.opened if not is_smoke(run)]
     ours = lab.effects[lab.effects.chapter.isin(rounds) & (lab.effects.role == "round")]
     state = "Smoke run only." if len(ours) else "Not measured yet."
-    ours = ours[ours.run.isin(real)]
+    ours = lab.real(ours)
     if ours.empty:
         said = finding(strong(state), " Until a real run is stored, go by the published gains.")
         return said + _table(ours, rounds, lab) + _plot(ours, rounds, url)
@@ -46,18 +45,37 @@ def tunings(entries: Sequence[Entry], lab: Tables, url: PageUrl) -> View:
     return first[1] + join(folded(f"The same for {server}", view) for server, view in others)
 
 
+def _ranked(judged: pd.DataFrame) -> list[str]:
+    """The largest gain first, but what only one machine has measured comes after the rest."""
+    each = judged.groupby("chapter").agg(gain=("ratio", "mean"), machines=("machine", "nunique"))
+    each = each.assign(repeated=each.machines > 1)
+    return [*each.sort_values(["repeated", "gain"], ascending=False).index]
+
+
+def _gain(entry: Entry, each: pd.DataFrame, lab: Tables) -> str:
+    assert entry.round
+    change = entry.round.change[:1].lower() + entry.round.change[1:] or entry.title
+    said = machines.spread(each) + baseline(entry.round)
+    if unchanged := never_set(entry.name, lab, each):
+        said += f"; measured without changing {unchanged}"
+    if tail := longer_tail(entry.name, lab, each.server.iloc[0]):
+        said += f", but {tail}"
+    return f"{change} ({said})"
+
+
 def _answer(rows: pd.DataFrame, rounds: dict[str, Entry], lab: Tables) -> View:
     server, judged = rows.server.iloc[0], machines.judged(rows)
+    several = judged.machine.nunique() > 1
     named: dict[str, list[str]] = {}
-    for name in judged.groupby("chapter").ratio.mean().sort_values(ascending=False).index:
-        each, round = judged[judged.chapter == name], rounds[name].round
-        assert round
-        change = round.change[:1].lower() + round.change[1:] or rounds[name].title
-        said = f"{change} ({machines.spread(each)}{baseline(round)})"
-        named.setdefault(machines.outcome(each), []).append(said)
+    for name in _ranked(judged):
+        each = judged[judged.chapter == name]
+        found = machines.outcome(each)
+        if found == "faster" and several and len(each) == 1:
+            found = "faster-on-one"
+        named.setdefault(found, []).append(_gain(rounds[name], each, lab))
     faster = named.get("faster", [])
     count = f"{len(faster) or 'None'} of {counted(judged.chapter.nunique(), 'tuning')}"
-    everywhere = " on every machine that measured them" * (judged.machine.nunique() > 1)
+    everywhere = " on each of two or more machines" if several else ""
     view = finding(
         strong(f"{count} made {server} faster{everywhere}"),
         f": {'; '.join(faster)}." if faster else ".",
@@ -96,8 +114,8 @@ def _where(rows: pd.DataFrame, lab: Tables) -> View:
     local = " On the local target, traffic crosses a virtual cable (veth) and no real network."
     return paragraph(
         f"Measured on {'; '.join(described)}.",
-        local * any(run.manifest.target == "local" for run in runs.values()),
-        " No stored run is from EC2." * all(run.manifest.target != "aws" for run in lab.opened),
+        local if any(run.manifest.target == "local" for run in runs.values()) else "",
+        "" if "aws" in set(lab.runs.target) else " No stored run is from EC2.",
         f" {machines.certainty(lab, rows.server.iloc[0])} ",
         Cell("Limits", link="../docs/limits.md"),
         " has the rest.",
@@ -105,23 +123,21 @@ def _where(rows: pd.DataFrame, lab: Tables) -> View:
 
 
 def _table(rows: pd.DataFrame, rounds: dict[str, Entry], lab: Tables) -> View:
-    lines: list[tuple[float, list[Value]]] = []
-    for entry in rounds.values():
+    lines: list[list[Value]] = []
+    for name in dict.fromkeys([*_ranked(machines.judged(rows)), *rounds]):
+        entry, every = rounds[name], rows[rows.chapter == name]
         assert entry.round
-        every = rows[rows.chapter == entry.name]
         each = machines.judged(every)
         found = machines.outcome(each) if len(each) else next(iter(every.verdict), "skipped")
-        costs = harms(entry.name, lab, each.server.iloc[0]) if len(each) else []
-        what = f"{entry.round.change}{baseline(entry.round)}." if entry.round.change else ""
-        line: list[Value] = [
-            Cell(entry.title, link=entry.path.name),
-            Cell(machines.spread(each), 0) if len(each) else "",
-            views.verdict("not-measured" if found == "skipped" else found),
-            " ".join([what, *costs]),
-        ]
-        lines.append((-each.ratio.mean() if len(each) else 0, line))
-    ordered = [line for _, line in sorted(lines, key=lambda each: each[0])]
-    return views.table(["Tuning", "Change in rate", "Verdict", "What it does"], ordered)
+        said = [f"{entry.round.change}{baseline(entry.round)}."] if entry.round.change else []
+        if unchanged := never_set(name, lab, each):
+            said.append(f"Measured without changing {unchanged}.")
+        said += harms(name, lab, each.server.iloc[0]) if len(each) else []
+        gain = Cell(machines.spread(each), 0) if len(each) else ""
+        verdict = views.verdict("not-measured" if found == "skipped" else found)
+        title = Cell(entry.title, link=entry.path.name)
+        lines.append([title, gain, verdict, len(each) or None, " ".join(said)])
+    return views.table(["Tuning", "Change in rate", "Verdict", "Machines", "What it does"], lines)
 
 
 def _plot(ours: pd.DataFrame, rounds: dict[str, Entry], url: PageUrl) -> View:
@@ -130,9 +146,10 @@ def _plot(ours: pd.DataFrame, rounds: dict[str, Entry], url: PageUrl) -> View:
         for name, e in rounds.items()
         if e.round
     )
-    ours = ours[ours.verdict.isin(JUDGED)]
-    ours = ours.assign(mean=ours.groupby("chapter").ratio.transform("mean"), source=ours.machine)
-    rows = pd.concat([ours.sort_values("mean", ascending=False), theirs], ignore_index=True)
+    theirs = theirs[~theirs.shared.astype(bool)]  # its gain is not that of any one tuning
+    ours = machines.judged(ours)
+    ours = ours.assign(rank=ours.chapter.map(_ranked(ours).index), source=ours.machine)
+    rows = pd.concat([ours.sort_values("rank", kind="stable"), theirs], ignore_index=True)
     entries = [rounds[name] for name in rows.chapter]
     rows = rows.assign(tuning=[entry.title for entry in entries])
     rows = rows[["tuning", "source", "ratio", "low", "high", "verdict", "confirmed", "runs"]]
@@ -143,13 +160,14 @@ def _plot(ours: pd.DataFrame, rounds: dict[str, Entry], url: PageUrl) -> View:
         [*machines.origins(ours), *(views.ARTICLES[name] for name in theirs.article)],
     ) + note(
         "Filled marks are this lab's. Hollow marks are the articles', on other hardware and on top "
-        "of their earlier rounds. Among many comparisons, one in twenty looks real by chance, so "
+        "of their earlier rounds; a step of theirs that combined several tunings is left out. "
+        "Among many comparisons, one in twenty looks real by chance, so "
         "an effect is confirmed only if it passes a stricter test (Holm's correction)."
     )
 
 
-def processors(entries: Sequence[Entry], lab: Tables) -> View:
-    view = Processors(lab.data if lab.ids else None).summary()
+def processors(entries: Sequence[Entry]) -> View:
+    view = summary()
     for entry in entries:
         if entry.name == PROCESSORS_CHAPTER:
             text = "Explore every round, and this lab's own runs"

@@ -7,7 +7,6 @@ import pandas as pd
 
 from rpslab.analysis.differences import host_facts
 from rpslab.analysis.pooling import is_smoke
-from rpslab.analysis.rows import COMPARISONS
 from rpslab.analysis.tables import Tables
 from rpslab.analysis.verdicts import Result, control_warning
 from rpslab.charts.columns import counted, interval, listed
@@ -17,7 +16,7 @@ from rpslab.notebook.catalog import Entry
 from rpslab.rounds import Round
 from rpslab.site.page import Page, output
 from rpslab.store.runs import Run
-from rpslab.views import finding, strong
+from rpslab.views import finding, machines, strong
 from rpslab.views import imported as imports
 from rpslab.views.cells import Cell, Value, mono
 from rpslab.views.display import View, join, note, paragraph, warning
@@ -36,6 +35,14 @@ _ROLES = {
     "ladder": "the top of the ladder against its foot",
     "set": "the chosen set, against stock",
     "yardstick": "the chosen set, against the yardstick in its name",
+    "guard": "the set that was being tested, against stock",
+}
+_UNGUARDED = "the fastest set, with the settings that the guards removed, against the chosen set"
+# One trial of each arm, apart from those that gave the ratio, and noisier than most effects.
+_ALONE = {
+    f"{arm}_{column}": f"{when}, in one trial alone: {title}"
+    for arm, when in (("a", "Before"), ("b", "After"))
+    for column, title in (("rate", "requests a second"), ("p99_us", "p99, µs"))
 }
 
 
@@ -60,8 +67,8 @@ def listing(lab: Tables) -> View:
     columns = ["Run", "Machine", "Server", "Profile", "Label", "Holds", "Raw"]
     if not rows:
         return left_out(lab.left_out) + paragraph("No run is stored yet.")
-    every = pd.concat(_rows(lab, run) for run in lab.opened).assign(origin="measured")
-    every = every.drop(columns=["a", "b", "experiment"])
+    every = pd.concat(_rows(lab.of_run(run)) for run in lab.opened).assign(origin="measured")
+    every = every.drop(columns=["a", "b", "experiment"]).rename(columns=_ALONE)
     all_results = download("".join(csv_lines(every, [])), "all results", "Every run's results")
     return left_out(lab.left_out) + table(columns, rows, csv_name="runs") + all_results
 
@@ -87,7 +94,6 @@ def run_page(lab: Tables, entries: Sequence[Entry]) -> Page:
     page = Page()
     page.write("---\nhide: [navigation, toc]\n---")
     page.write(f"# {run.id}")
-    doubt = control_warning(run)
     about = _summary(lab) + paragraph(
         f"{manifest.server} on {run.machine}, with the {manifest.profile} profile. ",
         f"Labelled: {manifest.label}. " if manifest.label else "",
@@ -97,7 +103,9 @@ def run_page(lab: Tables, entries: Sequence[Entry]) -> Page:
     links = [Cell(e.title, link=e.path.name) for e in entries if e.name in run.chapters]
     if links:
         about += paragraph("Chapters: ", *[piece for link in links for piece in (", ", link)][1:])
-    page.show(output(about + join([warning(doubt)] * bool(doubt) + [*map(note, manifest.notes)])))
+    if doubt := control_warning(run):
+        about += warning(doubt)
+    page.show(output(about + join(map(note, manifest.notes))))
     page.write("## Results")
     page.show(output(_results(lab, entries)))
     if len(lab.chapter(COMPARE).stacks):
@@ -131,9 +139,16 @@ def _summary(lab: Tables) -> View:
 
 def _what(result: Result) -> str:
     """What the ratio is of, and what it is against."""
+    by_p99 = result.plan.judged_by == "p99"
+    return _arms(result) + (", by p99 latency: a gain is a shorter wait" if by_p99 else "")
+
+
+def _arms(result: Result) -> str:
     plan, a, b = result.plan, result.a, result.b
     if plan.method == "sweep":
-        return f"{b.name} against {a.name}" + ", by 1 / p99" * (plan.judged_by != "rate")
+        return f"{b.name} against {a.name}"
+    if plan.name == "unguarded":
+        return _UNGUARDED
     if plan.role == "compare":
         return f"B ({b.command or b.server}) against A ({a.command or a.server})"
     if plan.role in _ROLES:
@@ -144,11 +159,10 @@ def _what(result: Result) -> str:
     return changed(plan)
 
 
-def _rows(lab: Tables, run: Run) -> pd.DataFrame:
-    rows = pd.DataFrame(lab.rows(run), columns=COMPARISONS.split())
-    rows["compares"] = [*map(_what, lab.results(run))]
-    rows.loc[rows.verdict == "invalid", ["ratio", "low", "high"]] = None
-    return rows.astype(dict.fromkeys(["ratio", "low", "high"], float))
+def _rows(lab: Tables) -> pd.DataFrame:
+    [run] = lab.opened
+    rows = machines.without_invalid_figures(lab.comparisons)
+    return rows.assign(compares=[*map(_what, lab.results(run))])
 
 
 def _results(lab: Tables, entries: Sequence[Entry]) -> View:
@@ -159,7 +173,7 @@ def _results(lab: Tables, entries: Sequence[Entry]) -> View:
         for plan in (each.plan for each in run.experiments())
         if not plan.contrasts
     ]
-    rows = pd.concat([_rows(lab, run), pd.DataFrame(unjudged)], ignore_index=True)
+    rows = pd.concat([_rows(lab), pd.DataFrame(unjudged)], ignore_index=True)
     if rows.empty:
         return paragraph("This run holds no comparison.")
     order = {entry.name: entry.number for entry in entries}

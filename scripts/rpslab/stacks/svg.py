@@ -18,7 +18,7 @@ def _colour(frame: str) -> str:
 
 def flame_svg(stacks: Stacks) -> str:
     tree = Tree.of(stacks)
-    [widths] = tree.samples
+    widths = tree.samples
     total, boxes = widths[0], []
     depths, edges = [0], [0]  # by node; an edge is where its next child begins, in samples
     for frame, parent, samples in zip(tree.frames[1:], tree.parents[1:], widths[1:], strict=True):

@@ -48,7 +48,7 @@ def mount(
     height = int(shown["layout"].get("height", 380))
     html = (
         f'<div class="rl-chart" role="figure" aria-label="{escape(title)}" '
-        f'style="min-height:{height}px"{" data-on-demand" * on_demand}>'
+        f'style="min-height:{height}px"{" data-on-demand" if on_demand else ""}>'
         f'<script type="application/json">{text}</script></div>'
     )
     return View((Part(html, f"[chart: {title}]", shown),))

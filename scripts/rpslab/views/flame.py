@@ -91,7 +91,7 @@ def _quality(name: str, stacks: pd.DataFrame) -> str:
     share = unknown / max(all_frames, 1)
     causes = " (stripped binaries, code without frame pointers, or a JIT with no perf map)"
     said = f"{name}: {stacks.samples.sum():,} samples, with {share:.1%} of frames unknown"
-    return f"{said}{causes * (share > MANY_UNKNOWN)}. "
+    return f"{said}{causes}. " if share > MANY_UNKNOWN else f"{said}. "
 
 
 def _titled(profile: dict[str, Any]) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def _profile(each: Import, profile: ImportedProfile) -> View:
     weighted = f"Widths and counts are by the weights of its {profile.samples:,} samples. "
     warnings = (f"{text[0].upper()}{text[1:]}. " for text in profile.warnings)
     graph = flame_graph(stacks, f"Profile: {each.labels}", [origin])
-    return graph + note(weighted * profile.is_weighted, *warnings)
+    return graph + note(weighted if profile.is_weighted else "", *warnings)
 
 
 def profiles(imports: Sequence[Import]) -> View:

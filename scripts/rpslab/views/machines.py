@@ -20,6 +20,12 @@ def judged(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows.verdict.isin(JUDGED)]
 
 
+def without_invalid_figures(rows: pd.DataFrame) -> pd.DataFrame:
+    valid = rows.verdict != "invalid"
+    figures = rows.columns.intersection(["ratio", "low", "high", "a_value", "b_value"])
+    return rows.assign(**{name: rows[name].astype(float).where(valid) for name in figures})
+
+
 def spread(rows: pd.DataFrame) -> str:
     """The range of one comparison over its machines."""
     return " to ".join(dict.fromkeys(map(percent, rows.ratio.agg(["min", "max"]))))
@@ -39,7 +45,7 @@ def answer(change: str, rows: pd.DataFrame) -> str:
     server, found = rows.server.iloc[0], outcome(rows)
     every = {1: "", 2: " on both machines"}.get(len(rows), f" on all {len(rows)} machines")
     if found == JUDGED[-1]:
-        return f"{change} had no detectable effect on {server}{' on any machine' * bool(every)}"
+        return f"{change} had no detectable effect on {server}{' on any machine' if every else ''}"
     if found == "not-confirmed":
         return f"{change} had no confirmed effect on {server}"
     if found in JUDGED:
@@ -78,20 +84,19 @@ def every_machine(rows: pd.DataFrame, repeats: pd.DataFrame) -> View:
     if judged(rows).empty:
         return view
     one = rows.comparison.nunique() == 1
-    shown = ["comparison"] * (not one) + ["machine", "ratio", "low", "high", "verdict", "runs"]
-    table = rows[shown + ["agree"] * (not one)].rename(columns={"agree": "machines_agree"})
-    table.loc[table.verdict == "invalid", ["ratio", "low", "high"]] = float("nan")
+    shown = ["machine", "ratio", "low", "high", "verdict", "runs"]
+    table = without_invalid_figures(rows[shown if one else ["comparison", *shown, "agree"]])
+    table = table.rename(columns={"agree": "machines_agree"})
     figure = charts.forest(table, "machine") if one else charts.forest(table, by="machine")
     title = "On every machine, with the 95% interval"
     view = chart(figure, table, title, origins(rows), fold=not one) + view
     if not one and (tested := rows.dropna(subset="agree")).size:
         differ = tested[~tested.agree.astype(bool)].comparison.unique()
         count = f"{len(differ)} of {counted(tested.comparison.nunique(), 'comparison')}"
-        view += note(
-            f"The machines disagree on {count}{f': {listed(differ)}' * bool(len(differ))}."
-        )
+        which = f": {listed(differ)}" if len(differ) else ""
+        view += note(f"The machines disagree on {count}{which}.")
     for machine, runs in repeats[repeats.comparison.isin(rows.comparison)].groupby("machine"):
-        each = f", which gave {listed(map(percent, runs.ratio))}" * one
+        each = f", which gave {listed(map(percent, runs.ratio))}" if one else ""
         view += note(
             f"The interval for {machine} pools {runs.run.nunique()} runs{each}. It includes the "
             "drift between them."
@@ -108,16 +113,16 @@ def certainty(lab: Tables, server: str) -> str:
     )
     said = "No round has been rerun on one machine, so the drift between runs is not known."
     if len(repeats):
-        furthest = 100 * (repeats.ratio - repeats.pooled_ratio).abs().max()
+        furthest = 100 * (repeats.ratio - repeats.others_ratio).abs().max()
         said = (
-            f"Where a round was rerun on one machine, {repeats.held.sum()} of {len(repeats)} "
-            "single runs' 95% intervals held the pooled effect, and the furthest run was "
-            f"{furthest:.1f} points from it."
+            f"When a tuning was measured again on the same machine, a run's gain was up to "
+            f"{furthest:.1f} percentage points from the average of the other runs. Its 95% "
+            f"interval held that average in {repeats.held_others.sum()} of {len(repeats)} runs."
         )
     tested = effects.dropna(subset="agree").drop_duplicates("chapter")
     if len(tested):
         said += (
             f" Machines disagreed on {len(tested) - tested.agree.sum()} of the "
-            f"{counted(len(tested), 'round')} that more than one of them measured."
+            f"{counted(len(tested), 'tuning')} that more than one of them measured."
         )
     return said

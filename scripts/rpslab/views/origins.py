@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
+from rpslab.analysis.pooling import is_smoke
 from rpslab.store.published import ATBUS, BRPC, FEI, RICHARDS
 from rpslab.store.runs import Run
 
@@ -38,7 +39,5 @@ def raw_link(run: Run, path: Path | None = None) -> str:
 
 def measured(run: Run) -> Origin:
     manifest = run.manifest
-    detail = (
-        f"{run.machine}, {manifest.created[:10]}{', smoke run' * (manifest.profile == 'smoke')}"
-    )
+    detail = f"{run.machine}, {manifest.created[:10]}{', smoke run' if is_smoke(run) else ''}"
     return Origin("measured", detail, raw_link(run), f", {manifest.server}, {run.id}")

@@ -33,7 +33,7 @@ def numbers(frame: pd.DataFrame, csv_name: str = "", origins: Iterable[Origin] =
             return verdict(text)
         numeric = text and pd.api.types.is_number(value) and not pd.api.types.is_bool(value)
         style = "mono" if column == "function" else ""
-        return Cell(text, 0 if numeric else None, link * (column == shown.columns[0]), style)
+        return Cell(text, 0 if numeric else None, link if column == shown.columns[0] else "", style)
 
     body = [
         [cell(column, value, link) for column, value in zip(scales, row, strict=True)]
@@ -50,7 +50,7 @@ def csv_lines(frame: pd.DataFrame, origins: Iterable[Origin]) -> list[str]:
         values = frame[column]
         if pd.api.types.is_float_dtype(values):
             values = scale.plotted(values).round(4)
-        header = columns.title(column) + f", {scale.suffix}" * bool(scale.suffix)
+        header = columns.title(column) + (f", {scale.suffix}" if scale.suffix else "")
         plain[header] = [None if pd.isna(value) else value for value in values]
     if said := "; ".join(map(str, dict.fromkeys(origins))):
         plain["Origin"] = [said] * len(frame)

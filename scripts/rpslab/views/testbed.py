@@ -26,12 +26,8 @@ def hosts_view(run: Run | None) -> View:
     ]
     server = run.hosts["server"]
     details = {"kernel arguments": server.command_line} | server.knobs | server.mitigations
-    return join(
-        [
-            table(["", *run.hosts], rows),
-            folded("The server host as found", table(["Setting", "Value"], details.items())),
-        ]
-    )
+    as_found = folded("The server host as found", table(["Setting", "Value"], details.items()))
+    return table(["", *run.hosts], rows) + as_found
 
 
 def build_view(run: Run | None) -> View:
@@ -57,9 +53,9 @@ def network_view(run: Run | None) -> View:
     return table([f"Measured on {run.machine}", ""], rows) + join(map(note, network.notes))
 
 
-def conditions_view(run: Run, chapter: str) -> View:
-    plans = [each.plan for each in run.experiments(chapter) if not each.plan.not_run]
-    if not plans:
+def conditions_view(run: Run | None, chapter: str) -> View:
+    plans = [e.plan for e in run.experiments(chapter) if not e.plan.not_run] if run else []
+    if not (run and plans):
         return View()
     server, *clients = (len(host.used_cpus) or host.cpus for host in run.hosts.values())
     local = (
@@ -71,15 +67,16 @@ def conditions_view(run: Run, chapter: str) -> View:
         for name, why in (plan.left_out | {arm.name: arm.left_out for arm in plan.arms}).items():
             missing.setdefault(why, {})[name] = None
     pairs = [[plan.name, changed(plan)] for plan in plans if len(plan.arms) == 2]
+    changes = table(["Comparison", "Before → after"], pairs)
     return join(
         [
             note(
                 f"The server had {counted(server, 'CPU')}, and the clients {sum(clients)}.",
-                local * (run.manifest.target == "local"),
+                local if run.manifest.target == "local" else "",
             ),
             *(note(f"Left out, since {w}: ", mono(", ".join(n))) for w, n in missing.items() if w),
             *map(note, run.manifest.notes),
-            *[folded("What changed", table(["Comparison", "Before → after"], pairs))] * bool(pairs),
+            folded("What changed", changes) if pairs else View(),
         ]
     )
 

@@ -47,7 +47,7 @@ def test_a_pooled_interval_includes_the_drift_between_runs(tmp_path):
     # Student's t with two degrees of freedom, on the logarithms of the three ratios
     assert (pooled.ratio, pooled.low, pooled.high) == pytest.approx((1.12, 1.071, 1.171), abs=1e-3)
     assert [*lab.repeats.held] == [False, False, True]
-    assert "1 of 3 single runs' 95% intervals held" in certainty(lab, "jsond")
+    assert "up to 3.0 percentage points from the average of the other" in certainty(lab, "jsond")
     said = str(page(runs[-1]))
     assert "+12.0% (95% interval +7.1% to +17.1%) on Test CPU (local), over 3 runs" in said
     assert "pools 3 runs, which gave +10.0%, +14.0% and +12.0%" in said

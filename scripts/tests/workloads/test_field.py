@@ -48,7 +48,7 @@ def small_lab(tmp_path, monkeypatch):
 
 def test_a_bad_rival_costs_only_itself(small_lab, chapter, tmp_path):
     with pytest.raises(LabError, match=r"wrong answered GET /json with 'no"):
-        chapter("field").race(ROUND, ["wrong", "no-tool", "no-lib", "good"])
+        chapter("field").measure(ROUND | {"rivals": ["wrong", "no-tool", "no-lib", "good"]})
 
     (run,) = load(tmp_path / "data").opened
     results = {result.name: result for result in judge_run(run)}
@@ -77,7 +77,7 @@ def test_the_users_server_joins_and_its_secret_is_not_stored(small_lab, chapter,
         server_dir=str(small_lab / "server/rivals/good"),
         headers="Authorization: Bearer planted-secret",
     )
-    lab.race(ROUND, [])
+    lab.measure(ROUND | {"rivals": []})
     assert list(load(tmp_path / "data").comparisons.query("role == 'versus'").subject) == ["good"]
     stored = [path.read_text() for path in (tmp_path / "data").rglob("*") if path.is_file()]
     assert any("Authorization" in text for text in stored)

@@ -9,7 +9,6 @@ from rpslab import load
 from rpslab.analysis.verdicts import judge_run
 from rpslab.errors import LabError
 from rpslab.generators import oha
-from rpslab.notebook.workloads import Load, Point, Traffic
 from rpslab.store.measurements import share_over
 from rpslab.targets.local import LocalTarget
 from ssh.sshd_hosts import ADDRESSES, sshd_hosts
@@ -21,6 +20,11 @@ def flag(name, value):
     return {"kind": "server-flag", "name": name, "value": value}
 
 
+def sweep(lab, name, points, contrasts=None, generator="wrk"):
+    declared = {"generator": generator, "points": points, "contrasts": contrasts or {}}
+    return lab.measure({"name": lab.name, "sweeps": {name: declared}})
+
+
 def stored(tmp_path):
     lab = load(tmp_path / "data")
     return lab, lab.opened[0]
@@ -30,14 +34,15 @@ def test_variants_share_a_setup_and_resume_alone(chapter, tmp_path):
     merged = [flag("coalesce", "on")]
     round = {
         "name": "coalescing",
+        "brief": True,
         "against": [flag("workloads", "on"), flag("coalesce", "off")],
         "variants": {
             "deep": {"knobs": merged, "load": {"pipeline": 4}},
-            "large": {"knobs": merged, "path": "/bytes/5000"},
+            "large": {"knobs": merged, "load": {"path": "/bytes/5000"}},
         },
     }
     lab = chapter("coalescing")
-    lab.measure_variants(round)
+    lab.measure(round)
     deep, large = judge_run(stored(tmp_path)[1])
     for result in (deep, large):
         (a,), (b,) = result.pairs[0]["a"], result.pairs[0]["b"]
@@ -47,35 +52,35 @@ def test_variants_share_a_setup_and_resume_alone(chapter, tmp_path):
 
     kept = (deep.experiment.folder / "setup-01/record.json").read_text()
     shutil.rmtree(large.experiment.folder / "setup-01")
-    lab.measure_variants(round)
+    lab.measure(round)
     deep, large = judge_run(stored(tmp_path)[1])
     assert len(large.pairs) == 1
     assert (deep.experiment.folder / "setup-01/record.json").read_text() == kept
 
 
 def test_a_curve_leaves_out_what_the_testbed_lacks(chapter, tmp_path):
-    points = [
-        Point(name="few", series="s", x=2, load=Load(connections=2)),
-        Point(name="large", series="s", x=4, flags=ROUTES, load=Load(path="/bytes/9000")),
-        Point(name="crowd", series="s", x=8, client_hosts=2, load=Load()),
-    ]
+    points = {
+        "few": {"x": 2, "load": {"connections": 2}},
+        "large": {"x": 4, "flags": ROUTES, "load": {"path": "/bytes/9000"}},
+        "crowd": {"x": 8, "client_hosts": 2, "load": {}},
+    }
     lab = chapter("scaling")
-    curve = lab.curve("mixed", points, {"more": ("few", "crowd")})
+    curve = sweep(lab, "mixed", points, {"more": ("few", "crowd")})
     tables, run = stored(tmp_path)
     assert "2 connections" in (run.folder / "scaling/mixed/setup-01/few1.wrk.txt").read_text()
     trials = tables.trials.set_index("arm")
     reply = trials.bytes_per_second / trials.rate
     assert reply["few"] < 200 and reply["large"] > 9000 and "crowd" not in reply
     assert list(tables.comparisons.verdict) == ["skipped"]
-    assert "needs more client hosts" in str(curve.chart("Things"))
+    assert "needs more client hosts" in str(curve.conditions())
     shutil.rmtree(run.folder / "scaling/mixed/setup-01")
     with pytest.raises(LabError, match="with other knobs, points"):
-        lab.curve("mixed", points[:2], {})
+        sweep(lab, "mixed", {name: points[name] for name in ("few", "large")})
 
 
 def test_messages_are_sent_and_stored(chapter, tmp_path):
-    points = [Point(name=n, series=n, x=128, flags={"transport": n}) for n in ("unix", "ring")]
-    chapter("transports").send_messages(points, {"ring": ("unix", "ring")})
+    points = {n: {"series": n, "x": 128, "flags": {"transport": n}} for n in ("unix", "ring")}
+    sweep(chapter("transports"), "messages", points, {"ring": ("unix", "ring")}, "messages")
     tables, run = stored(tmp_path)
     output = (run.folder / "transports/messages/setup-01/ring1.transports.txt").read_text()
     printed = json.loads(output.partition("rpslab:")[0])
@@ -87,8 +92,8 @@ def test_messages_are_sent_and_stored(chapter, tmp_path):
 def test_without_its_generator_a_sweep_is_skipped_with_the_command(chapter, monkeypatch, tmp_path):
     monkeypatch.setattr(oha, "INSTALL", "echo no cargo here; false")
     monkeypatch.setattr(oha, "PROGRAM", "no-such-oha")
-    points = [Point(name=name, traffic=Traffic(rate=100)) for name in "xy"]
-    chapter("long-tail").fixed_rate(points, {"z": ("x", "y")})
+    points = {name: {"traffic": {"rate": 100}} for name in "xy"}
+    sweep(chapter("long-tail"), "fixed-rate", points, {"z": ("x", "y")}, "oha")
     (row,) = stored(tmp_path)[0].comparisons.itertuples()
     assert row.verdict == "skipped"
     assert "(no cargo here)" in row.reason and "install -y cargo" in row.reason
@@ -96,9 +101,9 @@ def test_without_its_generator_a_sweep_is_skipped_with_the_command(chapter, monk
 
 def two_tiers(lab, tmp_path):
     """A back server is blocked for 100 ms of every 200, however slow the machine is."""
-    traffic = Traffic(rate=1000, slow_ms=100, clients=2, servers=2, tiers=2)
+    traffic = {"rate": 1000, "slow_ms": 100, "clients": 2, "servers": 2, "tiers": 2}
     flags = ROUTES | {"blocking": "inline", "workers": 1}
-    lab.fixed_rate([Point(name="tiers", flags=flags, traffic=traffic)], {})
+    sweep(lab, "fixed-rate", {"tiers": {"flags": flags, "traffic": traffic}}, generator="oha")
     (setup,) = stored(tmp_path)[1].experiments()[-1].setups
     ((trial, measured),) = setup.measured
     assert ["/proxy/sleep" in command for command in trial.commands] == [False] * 4 + [True] * 2
@@ -112,12 +117,12 @@ def test_a_stall_in_the_back_tier_reaches_the_clients(chapter, tmp_path):
 
 
 def test_slow_requests_run_beside_wrk(chapter, tmp_path):
-    flags, tail = ROUTES | {"blocking": "inline", "workers": 1}, Traffic(rate=500, slow_ms=100)
-    points = [
-        Point(name="calm", flags=flags, load=Load()),
-        Point(name="stalled", flags=flags, load=Load(), traffic=tail),
-    ]
-    chapter("long-tail").peaks(points, {})
+    flags, tail = ROUTES | {"blocking": "inline", "workers": 1}, {"rate": 500, "slow_ms": 100}
+    points = {
+        "calm": {"flags": flags, "load": {}},
+        "stalled": {"flags": flags, "load": {}, "traffic": tail},
+    }
+    sweep(chapter("long-tail"), "peak", points, generator="wrk-beside-oha")
     (setup,) = stored(tmp_path)[1].experiments()[0].setups
     assert "/sleep/100000" in (setup.folder / "stalled1.beside.txt").read_text()
     assert max(setup.measured[1][1].histogram) > 80_000
@@ -130,10 +135,8 @@ def test_over_ssh(chapter, tmp_path, monkeypatch):
     monkeypatch.setattr("rpslab.generators.fixed_rate.find_or_build", lambda host: built)
     with sshd_hosts(tmp_path) as hosts:
         lab = chapter("scaling", target="ssh", hosts=str(hosts.file))
-        points = [
-            Point(name=f"of-{n}", series="s", x=n, client_hosts=n, load=Load()) for n in (1, 2)
-        ]
-        lab.curve("clients", points, {})
+        points = {f"of-{n}": {"x": n, "client_hosts": n, "load": {}} for n in (1, 2)}
+        sweep(lab, "clients", points)
         (setup,) = stored(tmp_path)[1].experiments()[0].setups
         assert [len(trial.outputs) for trial, _ in setup.measured] == [1, 2]
         two_tiers(lab, tmp_path)
@@ -143,13 +146,11 @@ def test_over_ssh(chapter, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("points", "contrasts", "message"),
     [
-        ([], {}, "needs points"),
-        ([Point(name="a", series="s")] * 2, {}, "a name of its own"),
-        ([Point(name="a", series="s"), Point(name="b", series="s", load=Load())], {}, "mixes"),
-        ([Point(name="a", series="s")], {"x": ("a", "z")}, "names z"),
+        ({}, {}, "at least 1 item"),
+        ({"a": {}}, {"x": ("a", "z")}, "names z"),
     ],
 )
 def test_a_faulty_sweep_is_refused_before_it_runs(chapter, tmp_path, points, contrasts, message):
     with pytest.raises(LabError, match=message):
-        chapter("scaling").curve("sweep", points, contrasts)
+        sweep(chapter("scaling"), "sweep", points, contrasts)
     assert not (tmp_path / "data").exists()
