@@ -132,7 +132,8 @@ def test_somaxconn_is_masked_only_where_the_queue_did_not_grow(stored):
     assert LADDER not in masked  # jsond asks for 65,535
 
 
-def test_no_chapter_is_called_edited_for_how_its_variants_path_was_stored(stored):
-    [round] = [entry.round for entry in read_catalog() if entry.name == "coalescing"]
-    [run] = stored.showing("coalescing")
-    assert not any(edited(round, each.plan) for each in run.experiments("coalescing"))
+@pytest.mark.parametrize("chapter", ["coalescing", "long-tail"])
+def test_a_round_is_not_called_edited_for_how_a_variants_path_was_stored(stored, chapter):
+    [round] = [entry.round for entry in read_catalog() if entry.name == chapter]
+    run = stored.showing(chapter)[0]
+    assert not any(edited(round, each.plan) for each in run.experiments(chapter))

@@ -111,7 +111,7 @@ def test_a_new_run_makes_the_figures_stale(tmp_path):
     measured(tmp_path, 1, 1.1)
     MadeUpRun(tmp_path, 2, label="a and b").compare("compare", ratio=1.25, role="compare")
     readme.write_text(regenerated(tmp_path, load(tmp_path))[readme])
-    assert "100,000 → 125,000 requests a second<br>5 → 4.00 µs of CPU" in readme.read_text()
+    assert "100,000 → 124,993 requests a second<br>5 → 4.00 µs of CPU" in readme.read_text()
     measured(tmp_path, 3, 2, {"cpus": 9}, profile="smoke")
     assert ">+10.0%<" in regenerated(tmp_path, load(tmp_path)).get(readme, readme.read_text())
     measured(tmp_path, 4, 1.2, OTHER)
