@@ -11,7 +11,7 @@ from rpslab.charts.columns import counted
 from rpslab.notebook.catalog import Entry
 from rpslab.views import Cell, View, finding, folded, join, machines, note, paragraph, strong
 from rpslab.views.cells import Value
-from rpslab.views.headline import baseline, harms, longer_tail, never_set
+from rpslab.views.headline import baseline, harms, never_set
 from rpslab.views.processors import summary
 
 PROCESSORS_CHAPTER = "intel-vs-graviton"
@@ -58,8 +58,9 @@ def _gain(entry: Entry, each: pd.DataFrame, lab: Tables) -> str:
     said = machines.spread(each) + baseline(entry.round)
     if unchanged := never_set(entry.name, lab, each):
         said += f"; measured without changing {unchanged}"
-    if tail := longer_tail(entry.name, lab, each.server.iloc[0]):
-        said += f", but {tail}"
+    if machines.outcome(each) == "faster":
+        for harm in harms(entry.name, lab, each.server.iloc[0]):
+            said += f"; but {harm[0].lower()}{harm[1:-1]}"
     return f"{change} ({said})"
 
 

@@ -158,7 +158,7 @@ def _newest_results(chapter: str, lab: Tables, server: str) -> dict[str, dict[st
     return newest
 
 
-def longer_tail(chapter: str, lab: Tables, server: str) -> str:
+def _longer_tail(chapter: str, lab: Tables, server: str) -> str:
     """The round's worst cost at p99, if its set-ups show one. A duet's pauses are in its
     latencies, so the times that are quoted come from each arm alone."""
     rises = [
@@ -177,7 +177,7 @@ def longer_tail(chapter: str, lab: Tables, server: str) -> str:
 
 def harms(chapter: str, lab: Tables, server: str) -> list[str]:
     """Where the round's own knobs were measured to do harm, with the range over machines."""
-    said = [f"Its {tail}."] if (tail := longer_tail(chapter, lab, server)) else []
+    said = [f"Its {tail}."] if (tail := _longer_tail(chapter, lab, server)) else []
     for when, each in _newest_results(chapter, lab, server).items():
         slower = [r.estimate.ratio for r in each.values() if r.verdict == "slower" and r.estimate]
         if when and slower:

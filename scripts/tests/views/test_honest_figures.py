@@ -100,6 +100,7 @@ def test_the_home_page_claims_nothing_for_knobs_that_no_run_changed(home_page):
 def test_one_machines_result_is_set_apart_with_its_cost(home_page):
     everywhere, _, once = home_page.select_one(".rl-finding").text.partition("the only machine")
     assert "suspending interrupts" not in everywhere
+    assert "with 1 connection, it lowered the rate" in everywhere
     assert re.search(r"suspending interrupts.*p99 latency rose from 6\.\d+ ms to 19\d ms", once)
     assert "suspen" not in home_page.select_one("tbody tr").text.lower()
 
