@@ -70,7 +70,6 @@ class Variant(_Declared):
     tuned: bool = False  # both arms also have every round of the ladder
     whole_ladder: bool = False  # only arm B has
     load: Load = Load()
-    path: str = Field("", pattern=r"^(/[!-~]*)?$")  # to ask for, in place of the run's
     method: Method | None = None
     repeat: int = Field(1, ge=1, le=99)
     setups: int | None = Field(None, ge=1, le=99)  # under `quick`; the default is the profile's

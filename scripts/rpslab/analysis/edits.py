@@ -10,13 +10,16 @@ _DECIDING = {"knobs", "against", "variants", "controls", "needs", "method"}
 
 def edited(round: Round, plan: Plan) -> bool:
     if plan.method == "sweep":
-        # A notebook may also make its points in code, and then its round has none to compare.
         now = round.sweeps.get(plan.name)
         return _sweep_edited(now, plan) if now else bool(round.sweeps)
     if not plan.round:
         return False
+    stored = plan.round.model_dump(include={"name", *_DECIDING})
+    for variant in (stored.get("variants", {}) | stored.get("controls", {})).values():
+        if path := variant.pop("path", ""):  # older runs have it beside the load
+            variant["load"] = variant.get("load", {}) | {"path": path}
     try:
-        then = Round.model_validate(plan.round.model_dump(include={"name", *_DECIDING}))
+        then = Round.model_validate(stored)
     except ValidationError:  # it has a field that no round can have here
         return True
     return then.model_dump(include=_DECIDING) != round.model_dump(include=_DECIDING)

@@ -24,14 +24,17 @@ class Estimate:
 
 def estimate(ratios: Sequence[float]) -> Estimate:
     """The geometric mean of positive values, with a 95% t-interval on their logarithms."""
-    from scipy.special import stdtr, stdtrit  # slow to import, and measuring does not need it
-
     logs = [math.log(ratio) for ratio in ratios]
     mean = fmean(logs)
     if len(logs) < 2:
         return Estimate(math.exp(mean))
-    freedom = len(logs) - 1
-    error = stdev(logs) / math.sqrt(len(logs))
+    return t_estimate(mean, stdev(logs) / math.sqrt(len(logs)), len(logs) - 1)
+
+
+def t_estimate(mean: float, error: float, freedom: float) -> Estimate:
+    """A ratio, from the mean of its logarithm and that mean's standard error."""
+    from scipy.special import stdtr, stdtrit  # slow to import, and measuring does not need it
+
     margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
     p = 2 * float(stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
     return Estimate(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin), p)

@@ -63,7 +63,7 @@ def _comparisons(own: Round, rounds: Sequence[Round], variants: bool) -> Iterato
             round=own,
             sources=[*under, *on_top, own],
             needed=knobs_of(under),
-            load=variant.load.given | ({"path": variant.path} if variant.path else {}),
+            load=variant.load.given,
             method=variant.method or own.method,
             setups=variant.setups,
             solo=variant.solo,

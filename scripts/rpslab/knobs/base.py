@@ -126,6 +126,7 @@ class Knob:
         saved, *now = host.at_once(jobs[: 1 + (self.saver() != self.reader())])
         if self.holds(bed, now[0] or "" if now else " ".join(saved.split())):
             return
+        bed.replaced.setdefault(self.setting.key, saved.strip())
         undo = host.entered(seated(seat, self.restorer(), saved.rstrip("\n")))
         record = host.journal.recording(
             f"put back {self.setting.key} on {host.name}", self.persists

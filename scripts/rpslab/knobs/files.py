@@ -2,7 +2,7 @@
 
 import re
 
-from rpslab.knobs.base import REAL_ROOT, Check, Knob, Scope
+from rpslab.knobs.base import REAL_ROOT, Check, Knob, Scope, seated
 from rpslab.servers.running import RunningServer
 from rpslab.targets.base import Testbed
 
@@ -43,9 +43,6 @@ class Sysctl(Knob):
 
     def masks(self) -> list[Check]:
         conf = "/proc/sys/net/ipv4/conf"
-        if self.name == "net.core.somaxconn":
-            asked = "$(ss -ltnH sport = :$PORT | awk '{ print $3; exit }')"
-            return [(f'[ "{asked}" -lt "$value" ]', "the server asks listen() for a shorter queue")]
         if self.name.startswith("net.ipv4.conf.") and self.name.endswith(".rp_filter"):
             stricter = (
                 f'[ "$(sort -n {conf}/all/rp_filter {conf}/$IF/rp_filter | tail -1)" -gt "$value" ]'
@@ -61,7 +58,18 @@ class Sysctl(Knob):
     def masked(self, bed: Testbed, running: RunningServer) -> str:
         if self.name == "net.core.busy_poll" and running.flags.get("backend") == "io_uring":
             return "it is for epoll and poll, and the server waits in io_uring"
+        if self.name == "net.core.somaxconn" and self._queue_is_as_it_was(bed, running):
+            return "the server asks listen() for a queue that the old limit already allowed"
         return super().masked(bed, running)
+
+    def _queue_is_as_it_was(self, bed: Testbed, running: RunningServer) -> bool:
+        """The queue is the shorter of somaxconn and what the server asks for."""
+        script = f"ss -ltnH sport = :{running.port} | awk '{{ print $3; exit }}'"
+        queue = bed.server.host.execute(seated(bed.server, script)).output.strip()
+        old = bed.replaced.get(self.setting.key, "")
+        if not (queue.isdecimal() and old.isdecimal()):
+            return False
+        return int(queue) <= int(old) and queue != self.value.strip()
 
 
 class Sysfs(Knob):

@@ -140,6 +140,18 @@ class Plan(Document):
     reason: str = ""
     no_claim: str = ""  # why this machine cannot support a verdict
 
+    @model_validator(mode="before")
+    @classmethod
+    def _p99_guard_is_judged_by_p99(cls, plan: object) -> object:
+        """Stored plans say `rate` for it, though its p99 is what decided."""
+        if (
+            isinstance(plan, dict)
+            and plan.get("role") == "guard"
+            and "p99" in str(plan.get("name"))
+        ):
+            return plan | {"judged_by": "p99"}
+        return plan
+
     @model_validator(mode="after")
     def _contrasts_name_arms(self) -> Self:
         if not {*sum(self.contrasts.values(), ())} <= {arm.name for arm in self.arms}:
@@ -223,6 +235,15 @@ class Trial(Document):
     problems: list[str] = []
     profile: Profile | None = None
     no_profile: str = ""  # why a profile was wanted and not taken
+
+    @model_validator(mode="after")
+    def _a_queue_that_grew_is_not_masked(self) -> Self:
+        """Runs with this wording call somaxconn masked even if the queue outgrew Linux's 4,096."""
+        knob, queue = "sysctl net.core.somaxconn", self.in_force.get("listen backlog", "")
+        said = self.masked.get(knob) == "the server asks listen() for a shorter queue"
+        if said and queue.isdecimal() and int(queue) > 4096:
+            del self.masked[knob]
+        return self
 
 
 class Trials(Document):

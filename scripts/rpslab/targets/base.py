@@ -4,7 +4,7 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rpslab.hosts.host import Host
 from rpslab.rounds import Setting
@@ -35,6 +35,7 @@ class Testbed:
     local: bool  # namespaces on this machine, which must itself stay as it is
     # Call it before sending load. Clients that other runs share are then ours until the bed's end.
     take_turn: Callable[[], None] = lambda: None
+    replaced: dict[str, str] = field(default_factory=dict, compare=False)  # old values, by knob
 
     __test__ = False  # not for pytest, despite its name
 

@@ -45,7 +45,8 @@ async def serve(reader, writer):
 
 
 async def main():
-    await (await asyncio.start_server(serve, host, int(port), backlog=1024)).serve_forever()
+    backlog = 65535 if kind == "long-queue" else 1024
+    await (await asyncio.start_server(serve, host, int(port), backlog=backlog)).serve_forever()
 
 
 asyncio.run(main())

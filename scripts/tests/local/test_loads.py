@@ -121,7 +121,7 @@ def test_delay_works_or_is_refused_in_one_line(bench):
 @pytest.mark.parametrize(
     ("knobs", "why"),
     [
-        ([("sysctl", "net.core.somaxconn", "9000")], "asks listen() for a shorter queue"),
+        ([("sysctl", "net.core.somaxconn", "9000")], "the old limit already allowed"),
         ([("sysctl", "net.core.somaxconn", "500")], ""),
         ([("sysfs", "/sys/class/net/{nic}/gro_flush_timeout", "1000")], "with GRO off"),
         (
@@ -137,6 +137,12 @@ def test_a_knob_that_another_masks_is_named(bench, knobs, why):
     settings = [Setting(kind=kind, name=name, value=value) for kind, name, value in knobs]
     masked = one_trial(bench, f"{ODD} plain", settings).masked
     assert [why in each for each in masked.values()] == [True] * bool(why)
+
+
+def test_somaxconn_is_not_masked_when_the_queue_grew(bench):
+    raised = Setting(kind="sysctl", name="net.core.somaxconn", value="262144")
+    trial = one_trial(bench, f"{ODD} long-queue", [raised])
+    assert (trial.in_force["listen backlog"], trial.masked) == ("65535", {})
 
 
 def test_the_congestion_sysctl_is_not_masked_by_stocks_route(bench):
