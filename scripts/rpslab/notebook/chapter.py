@@ -23,7 +23,7 @@ from rpslab.targets.choose import check_target, open_target
 from rpslab.trials.network import measure_network
 from rpslab.unused import refuse_unused
 from rpslab.views import Findings, View
-from rpslab.views.released import MethodFindings
+from rpslab.views.headline import costs
 from rpslab.views.testbed import build_view, hosts_view, network_view, risk_view
 
 Job = Callable[[Bench], object]
@@ -105,10 +105,7 @@ class Chapter:
 
     def measure(self, round: object) -> Findings:
         """Run every experiment that the round declares."""
-        return self._measure(round)
-
-    def _measure(self, round: object, **also: object) -> Findings:
-        own = self._round(round).model_copy(update=also)
+        own = self._round(round)
         if not (self.options.run or self.options.replay):  # a run's other chapters may use them
             refuse_unused(self.options.changed(), [own])
 
@@ -128,18 +125,10 @@ class Chapter:
         stored = earlier.experiments(self.name)
         return {each.plan.name for each in stored if len(each.setups) >= each.plan.setups}
 
-    def climb(self, round: object) -> Findings:
-        """`measure`, of a round with `climb`."""
-        return self._measure(round, climb=True)
-
-    def prove(self, round: object, planted_percents: list[int]) -> MethodFindings:
-        """`measure`, of a round with these `planted_percents`."""
-        return MethodFindings(self._measure(round, planted_percents=planted_percents))
-
     def risk(self, round: object) -> View:
         """What the round puts at risk, and how the lab undoes it."""
         own = self._round(round)
-        return risk_view(own, Findings(self._run, own).harms())
+        return risk_view(own, costs(Findings(self._run, own)))
 
     def by_hand(self, round: object) -> View:
         """The shell commands that make the same change."""
