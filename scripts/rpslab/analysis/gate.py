@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from rpslab.analysis.readings import readings
 from rpslab.analysis.verdicts import Result
 from rpslab.options import MOST_SETUPS
 
@@ -14,12 +15,24 @@ class Gate:
     reason: str
 
 
+def _failures_elsewhere(result: Result) -> list[str]:
+    """The ratio leaves out the solo and profiled trials, but a server can go wrong there too."""
+    return [
+        f"In the trial {setup.folder.name}, arm {reading.arm.name} ({reading.arm.server}): {text}."
+        for setup in result.experiment.extras
+        for reading in readings(result.experiment, setup)
+        for text in reading.trial.problems + reading.failures(late_too=False) + reading.unserved
+    ]
+
+
 def gate(result: Result, percent: float) -> Gate:
     found, floor, loss = result.estimate, 1 - percent / 100, f"a loss of {percent:g}%"
     if not (result.judged and found and found.low and found.high):
         return Gate("undecided", f"The comparison is {result.verdict}: {result.reason}.")
-    if doubts := result.said("doubts"):
+    if doubts := result.said("doubts") or _failures_elsewhere(result)[:1]:
         return Gate("undecided", " ".join(doubts))
+    if result.client_limited and result.verdict == "slower" and found.high >= floor:
+        return Gate("undecided", "B is slower, and a busy wrk may hide how much.")
     if found.low >= floor:
         return Gate("pass", f"The interval rules out {loss}.")
     if found.high < floor:

@@ -19,6 +19,8 @@ SIZE_DRIFT_ALLOWED = 0.25
 # wrk's own work is no part of a latency, so even a fair server shows well under all of them.
 FEWEST_SERVED_SHARE = 0.2
 FEWEST_REQUESTS_PER_CONNECTION = 50
+UNANSWERED_SHARE_ALLOWED = 0.02
+BRISK_ROUND_TRIPS = 1000  # a second on each connection; the path alone can then idle both sides
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,58 @@ class Reading:
         return use.busy_seconds * 1e6 / max(self.measured.requests, 1) if use else math.nan
 
     @property
+    def work_cpu_us(self) -> float:
+        """CPU time per request of the server's processes and its services."""
+        seconds = self.process_seconds + self.trial.service_seconds
+        return seconds * 1e6 / max(self.measured.requests, 1)
+
+    @property
+    def busier_side(self) -> float:
+        """In CPUs, since a server with one thread is at its limit when it fills one of them.
+
+        NaN where the load itself leaves both sides waiting.
+        """
+        use, load = self.trial.server_cpu, self.arm.load
+        paced = load.delay_ms or load.loss_percent or self.arm.traffic
+        brisk = self.rate / load.pipeline / load.connections > BRISK_ROUND_TRIPS
+        if paced or brisk or not (use and self.trial.client_cpu):
+            return math.nan
+        return max(self.server_busy * use.cpus, self.client_busy)
+
+    @property
+    def varying_body_bytes(self) -> float:
+        """The mean size of bodies that vary and have no text to be checked by; else NaN."""
+        served = self.measured.served
+        if not served or served.text_checked or served.resized <= 0.01 * served.replies:
+            return math.nan
+        return served.body_bytes / served.replies
+
+    @property
+    def unserved(self) -> list[str]:
+        """Doubts that were counted and not inferred, so that one trial is enough."""
+        if not (served := self.measured.served):
+            return []
+        found, connections = [], self.arm.load.connections
+        if served.replies < 0.9 * self.measured.requests:
+            found.append(
+                "its replies could not be checked, since wrk did not use the lab's library. "
+                "Install your distribution's wrk, and let programs run from /var/tmp"
+            )
+        # A queue is a fault only if it has stopped moving.
+        stuck = served.unanswered + served.queued if served.unanswered else 0
+        if stuck > UNANSWERED_SHARE_ALLOWED * connections:
+            found.append(
+                f"it never answered {stuck} of the {connections} connections, "
+                "and p99 leaves out those that waited"
+            )
+        if served.dropped > UNANSWERED_SHARE_ALLOWED * served.opened:
+            found.append(
+                f"it closed {served.dropped:,} of {served.opened:,} connections "
+                "without answering the request that it had taken"
+            )
+        return found
+
+    @property
     def _per_connection(self) -> float:
         """Requests on each connection that was opened again; infinite if none was."""
         again = (self.trial.opened or 0) - 2 * self.arm.load.connections
@@ -100,7 +154,8 @@ class Reading:
         found = []
         size = measured.bytes / measured.requests
         whole = measured.requests > 10 * load.connections  # or replies cut at the end would count
-        if whole and abs(size - checked) > SIZE_DRIFT_ALLOWED * checked + 16:
+        known = measured.served and measured.served.text_checked
+        if whole and not known and math.isnan(self.varying_body_bytes) and far_apart(checked, size):
             found.append(
                 f"its replies under load had {size:,.0f} bytes on average, and the one that was "
                 f"checked about {checked:,.0f}, so they may be another reply"
@@ -126,9 +181,34 @@ class Reading:
                 f"it closed each connection after {count} request{'s' * (count > 1)}, "
                 "so its rate includes opening them"
             )
+        served = self.measured.served
+        if served and served.queued > UNANSWERED_SHARE_ALLOWED * self.arm.load.connections:
+            found.append(
+                f"{served.queued} connections were still queueing at the end, "
+                "and p99 leaves out their wait"
+            )
         if held := sum(self.trial.allowances.values()):
             found.append(f"EC2 held back {held:,} of its packets, too few to void the trial")
         return found
+
+    def failures(self, late_too: bool = True) -> list[str]:
+        """Those of the problems that lie in what the server sent."""
+        measured = self.measured
+        errors = {kind: count for kind, count in measured.errors.items() if count}
+        if self.arm.load.expect_status >= 400:
+            errors.pop("status", None)
+        if not late_too:
+            errors.pop("timeout", None)
+        if not measured.requests:
+            return ["the server sent no replies"]
+        if measured.served and measured.served.wrong_replies:
+            return measured.served.wrong_replies
+        if sum(errors.values()) > ERRORS_ALLOWED * measured.requests:
+            listed = ", ".join(f"{count} {kind}" for kind, count in errors.items())
+            return [f"errors in {measured.requests} requests: {listed}"]
+        if late_too and measured.timed and not measured.histogram:
+            return ["every reply came after wrk's timeout"]
+        return []
 
     @cached_property
     def problems(self) -> list[str]:
@@ -140,19 +220,15 @@ class Reading:
         found = list(self.trial.problems)
         if over_allowance(allowances := self.trial.allowances, measured.requests):
             found += [f"EC2's {name} rose by {n}" for name, n in allowances.items() if n]
-        if abs(measured.seconds - wanted) > 0.1 * wanted + 0.15:  # wrk overruns by up to 0.1 s
+        # A signal ends a short trial. If it is late, wrk goes on measuring to the whole second.
+        longest = math.ceil(wanted) if self.trial.short_seconds else wanted
+        if not 0.9 * wanted - 0.15 <= measured.seconds <= 1.1 * longest + 0.15:
             found.append(f"a trial of {wanted:g} s ran for {measured.seconds:.2f} s")
-        errors = {kind: count for kind, count in measured.errors.items() if count}
-        if load.expect_status >= 400:
-            errors.pop("status", None)
-        if not measured.requests:
-            found.append("the server sent no replies")
-        elif sum(errors.values()) > ERRORS_ALLOWED * measured.requests:
-            listed = ", ".join(f"{count} {kind}" for kind, count in errors.items())
-            found.append(f"errors in {measured.requests} requests: {listed}")
-        elif measured.timed and not measured.histogram:
-            found.append("every reply came after wrk's timeout")
-        return found
+        return found + self.failures()
+
+
+def far_apart(size: float, other: float) -> bool:
+    return abs(other - size) > SIZE_DRIFT_ALLOWED * size + 16
 
 
 def readings(experiment: StoredExperiment, setup: Setup) -> list[Reading]:

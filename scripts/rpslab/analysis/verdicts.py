@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
 
+from rpslab.analysis.doubts import Pair, said_of
 from rpslab.analysis.readings import DELAYED_US, Reading, readings, solo_readings
 from rpslab.analysis.statistics import Estimate, estimate, holm
 from rpslab.store.documents import DamagedRun
@@ -26,8 +27,6 @@ LIMITED_SHARE_ALLOWED = 0.25
 FOREIGN_SHARE_ALLOWED = 0.15
 # These test the method, show a shape, or choose what is then measured afresh.
 ROLES_WITHOUT_CLAIM = {"control", "a-a", "planted", "sweep", "screen", "check", "guard"}
-
-Pair = dict[str, list[Reading]]  # one set-up's trials of a contrast's two arms, as "a" and "b"
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,10 @@ class Result:
         return sum(any(r.client_limited for r in pair["a"] + pair["b"]) for pair in self.pairs)
 
     @property
+    def client_limited(self) -> bool:
+        return self.limited_setups > LIMITED_SHARE_ALLOWED * len(self.pairs)
+
+    @property
     def disturbance(self) -> str:
         """A warning, if other programs ran on the server's CPUs; else nothing."""
         share = self.mean("foreign_share") or 0
@@ -72,14 +75,11 @@ class Result:
         )
 
     def said(self, what: Literal["doubts", "remarks"]) -> list[str]:
-        """Those that hold for half or more of an arm's trials, from the first such trial."""
-        found = []
-        for side, arm in (("a", self.a), ("b", self.b)):
-            each = [getattr(reading, what) for pair in self.pairs for reading in pair[side]]
-            if each and 2 * sum(map(bool, each)) >= len(each):
-                who = f"In {self.name}, arm {arm.name} ({arm.server})"
-                found += [f"{who}: {text}." for text in next(filter(None, each))]
-        return found
+        return [
+            f"In {self.name}, arm {arm.name} ({arm.server}): {text}."
+            for side, arm in (("a", self.a), ("b", self.b))
+            for text in said_of(side, self.pairs, what)
+        ]
 
     @property
     def not_in_force(self) -> dict[str, str]:
@@ -99,7 +99,7 @@ class Result:
 
 
 def pair_problems(pair: Pair) -> list[str]:
-    return [problem for reading in pair["a"] + pair["b"] for problem in reading.problems]
+    return [f"{text} (arm {r.arm.name})" for r in pair["a"] + pair["b"] for text in r.problems]
 
 
 def pair_ratio(pair: Pair, figure: str) -> float:
@@ -153,7 +153,7 @@ def _verdict(result: Result, spoiled: list[list[str]]) -> tuple[Verdict, str]:
         return "invalid", f"in {len(spoiled)} of {count + len(spoiled)} set-ups: {spoiled[0][0]}"
     if plan.no_claim:
         return "inconclusive", plan.no_claim
-    if result.limited_setups > LIMITED_SHARE_ALLOWED * count:
+    if result.client_limited and not _borne_out(result):
         return "client-limited", _how_limited(result)
     if count < plan.setups:
         return "inconclusive", f"only {count} of the {plan.setups} planned set-ups finished"
@@ -165,6 +165,20 @@ def _verdict(result: Result, spoiled: list[list[str]]) -> tuple[Verdict, str]:
         return "slower", ""
     allowed = f"{found.low - 1:+.1%} to {found.high - 1:+.1%}"
     return "no-detectable-effect", f"the data still allow an effect of {allowed}"
+
+
+def _borne_out(result: Result) -> bool:
+    """Whether a difference shows in spite of a busy wrk, and the server's own cost explains it.
+
+    A busy client hides differences, but it can also make one, if a change spares wrk some work.
+    """
+    rate, cost = result.estimate, result.change_in("work_cpu_us")
+    if result.plan.judged_by != "rate" or len(result.pairs) < FEWEST_SETUPS:
+        return False
+    if not (rate and rate.low and rate.high and cost and cost.low and cost.high):
+        return False
+    shows = (rate.low > 1 and cost.high < 1) or (rate.high < 1 and cost.low > 1)
+    return shows and abs(math.log(cost.ratio)) >= abs(math.log(rate.ratio)) / 2
 
 
 def _how_limited(result: Result) -> str:

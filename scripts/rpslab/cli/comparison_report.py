@@ -28,11 +28,11 @@ class ComparisonReport:
         self.gate = None if fail_below is None else gate(self.result, fail_below)
 
     def _moved(self) -> list[list[str]]:
-        if self.frames.arm.nunique() < 2:
-            return []
         named = self.frames[
             ~self.frames.function.isin([OTHER, self.result.a.server, self.result.b.server])
         ]
+        if named.arm.nunique() < 2:
+            return []
         own = named.pivot_table("own_ns_per_request", "function", "arm", "sum", fill_value=0)
         most = own.loc[(own.b - own.a).abs().nlargest(FUNCTIONS_SHOWN).index]
         return [

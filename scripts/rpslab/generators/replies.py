@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rpslab.rounds import Load
@@ -18,6 +19,17 @@ class Reply:
     body: str
 
 
+def _asks_for_hello(load: Load) -> bool:
+    return (load.method, load.path, load.expect_status) == ("GET", "/json", 200)
+
+
+def text_of_every_reply(load: Load, checked: Sequence[Reply]) -> str:
+    """What each body must hold under load; empty if nothing is known."""
+    if load.expect_body:
+        return load.expect_body if all(load.expect_body in each.body for each in checked) else ""
+    return checked[0].body.strip() if _asks_for_hello(load) and not load.mix else ""
+
+
 def wrong_reply(load: Load, reply: Reply, in_mix: bool = False) -> str:
     """What is wrong with a reply; empty if nothing is."""
     if in_mix and (reply.status // 100 == 2 or reply.status == load.expect_status):
@@ -30,7 +42,7 @@ def wrong_reply(load: Load, reply: Reply, in_mix: bool = False) -> str:
         )
     if load.expect_body:
         return "" if load.expect_body in reply.body else "a body without the text of expect_body"
-    if (load.method, load.path, reply.status) != ("GET", "/json", 200):
+    if not _asks_for_hello(load):
         return ""
     try:
         if json.loads(reply.body) == HELLO:

@@ -1,4 +1,5 @@
 -- Adds exact figures to wrk's rounded report. No Lua runs while the load is being sent.
+-- wrk_scripts.py puts served() before it.
 
 -- latency(i) scans wrk's table from its start on each call, which takes seconds when latencies
 -- are spread widely. So read the table in one pass, if it is laid out as in wrk 4.
@@ -27,7 +28,7 @@ function done(summary, latency)
   local e = summary.errors
   print(string.format(
     'rpslab: {"duration_us":%d,"requests":%d,"bytes":%d,"errors":{"connect":%d,"read":%d,' ..
-    '"write":%d,"status":%d,"timeout":%d},"histogram":[%s]}',
+    '"write":%d,"status":%d,"timeout":%d},"histogram":[%s],"served":%s}',
     summary.duration, summary.requests, summary.bytes,
-    e.connect, e.read, e.write, e.status, e.timeout, table.concat(buckets, ",")))
+    e.connect, e.read, e.write, e.status, e.timeout, table.concat(buckets, ","), served()))
 end

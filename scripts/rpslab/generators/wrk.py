@@ -7,18 +7,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from importlib.resources import files
 
 from rpslab.errors import LabError
 from rpslab.generators import wrk_scripts
-from rpslab.generators.napping import napping
-from rpslab.generators.replies import NOT_READY, Reply, handshake, wrong_reply
-from rpslab.generators.wrk_scripts import DIVIDER, HEADERS, request_script
+from rpslab.generators.preloading import preloading
+from rpslab.generators.replies import NOT_READY, Reply, handshake, text_of_every_reply, wrong_reply
+from rpslab.generators.wrk_scripts import DIVIDER, HEADERS, request_script, watched_script
 from rpslab.hosts.host import Job, Outcome, quote, tail
 from rpslab.rounds import Load
 from rpslab.servers.running import ALL_DESCRIPTORS
 from rpslab.servers.starting import START_SECONDS
-from rpslab.store.measurements import MARKER
+from rpslab.store.measurements import MARKER, parse_output
 from rpslab.targets.base import Seat
 from rpslab.threads import in_background, together
 from rpslab.trials.arms import LiveArm
@@ -26,7 +25,6 @@ from rpslab.trials.counters import SNAPSHOT, allowances, cpu_use
 from rpslab.trials.duet import conduct, use_in
 from rpslab.trials.generator import Generator, Send, Sent
 
-OTHER_REPLIES_ALLOWED = 0.001
 _OPENED = "awk '/^Tcp: [0-9]/ { print $6 }' /proc/net/snmp"
 
 
@@ -38,9 +36,10 @@ class WrkClient:
         # wrk rounds the connections down to a multiple of its threads.
         self.threads = max(n for n in range(1, len(seat.cpus) + 1) if connections % n == 0)
         self.connections = connections
-        self.prefix = napping(seat, connections // self.threads) if arm.bed.local else []
+        self.prefix = preloading(seat, connections // self.threads, arm.bed.local)
         self.script = seat.scratch("wrk") + ".lua"
         self.problems: list[str] = []
+        self.lua = ""  # of its trials, once `prepare` knows what a right reply is
 
     def _command(self, threads: int, connections: int, seconds: float, path: str = "") -> str:
         # wrk's own duration is in whole seconds, and it looks for a signal ten times in each.
@@ -108,17 +107,15 @@ class WrkClient:
         if self.load.scheme == "http" and handshake(self.seat, self.running.url)[0]:
             raise LabError(f"{self.running.server.name} speaks TLS. Add `-p scheme https`.")
 
-    def warm_up(self, seconds: float, checked: Sequence[Reply]) -> None:
-        """It is also the one time that every reply's status is looked at under load."""
-        lua = request_script(self.load) + wrk_scripts.watch_statuses({r.status for r in checked})
-        command = self._command(self.threads, self.connections, seconds)
-        counts = self._execute(lua, command, seconds).output.partition(DIVIDER)[2].split()
-        others, requests, status = map(int, counts or (0, 0, 0))
-        if others > OTHER_REPLIES_ALLOWED * requests:
-            self.problems.append(
-                f"under load, {others} of {requests} replies had another status than the one "
-                f"that was checked, such as {status}"
-            )
+    def prepare(self, checked: Sequence[Reply], warmup: float) -> None:
+        text = text_of_every_reply(self.load, checked)
+        self.lua = watched_script(self.load, {reply.status for reply in checked}, text)
+        if not warmup:
+            return
+        command = self._command(self.threads, self.connections, warmup)
+        output = self._execute(self.lua, command, warmup).output
+        if MARKER in output and (served := parse_output(output).served):
+            self.problems += [f"in the warm-up, {wrong}" for wrong in served.wrong_replies]
 
     def held(self) -> int:
         """The process group of a trial on hold, once it is waiting for SIGCONT."""
@@ -129,12 +126,11 @@ class WrkClient:
 
     def trial(self, hold: bool = False) -> Sent:
         seat, seconds = self.seat, self.load.duration
-        lua = request_script(self.load) + files(__package__).joinpath("report.lua").read_text()
         command = self._command(self.threads, self.connections, seconds)
         script = f"; echo {DIVIDER}; ".join([_OPENED, SNAPSHOT, command, SNAPSHOT, _OPENED])
         first = f"echo $$ > {quote(f'{self.script}.pid')}; kill -STOP $$" if hold else ":"
         held_back: Job = Counter if self.arm.bed.local else partial(allowances, seat)
-        send: Job = partial(self._execute, lua, script, seconds, first)
+        send: Job = partial(self._execute, self.lua, script, seconds, first)
         allowed, outcome, exceeded = seat.host.at_once([held_back, send, held_back])
         if MARKER not in outcome.output:
             self.running.check_alive("before its trial")
@@ -195,9 +191,8 @@ class Wrk(Generator):
         by_arm = list(map(wrk_clients, arms))
         clients = [client for of_arm in by_arm for client in of_arm]
         checked = together([of_arm[0].check_reply for of_arm in by_arm])
-        if warmup:
-            pairs = zip(by_arm, checked, strict=True)
-            together([partial(c.warm_up, warmup, replies) for own, replies in pairs for c in own])
+        pairs = zip(by_arm, checked, strict=True)
+        together([partial(c.prepare, replies, warmup) for own, replies in pairs for c in own])
 
         def send() -> list[Sent]:
             loads = _duet(clients, drain) if len(arms) > 1 else _alone(clients)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Collection
+from importlib.resources import files
 
 from rpslab.rounds import Load
 
@@ -74,20 +75,20 @@ def _mix(load: Load) -> list[str]:
     ]
 
 
-def watch_statuses(expected: Collection[int]) -> str:
-    """wrk counts only statuses from 400 up as errors. This costs too much for a trial itself."""
-    table = ", ".join(f"[{status}] = true" for status in sorted(expected))
-    return f"""
-local threads, expected = {{}}, {{{table}}}
-others, other = 0, 0
-function setup(thread) threads[#threads + 1] = thread end
-function response(status)
-  if not expected[status] then others, other = others + 1, status end
-end
-function done(summary)
-  for _, thread in ipairs(threads) do
-    others, other = others + thread:get("others"), math.max(other, thread:get("other"))
-  end
-  print("{DIVIDER}" .. others .. " " .. summary.requests .. " " .. other)
-end
+def watched_script(load: Load, statuses: Collection[int], text: str) -> str:
+    """The script of a warm-up or a trial. watch.c holds each reply to these statuses and text."""
+    listed = ", ".join(map(str, [*sorted(statuses), 0]))
+    tls = "true" if load.scheme == "https" else "false"
+    watch = f"""
+local ffi = require("ffi")
+ffi.cdef[[
+  void watch_begin(int, int, bool, const int *, const char *, size_t);
+  const char *watch_end(void);
+]]
+local text, statuses = {_lua(text)}, ffi.new("int[{len(statuses) + 1}]", {{{listed}}})
+local watching = pcall(function()
+  ffi.C.watch_begin({2 * load.connections + 256}, {load.pipeline}, {tls}, statuses, text, #text)
+end)
+local function served() return watching and ffi.string(ffi.C.watch_end()) or "{{}}" end
 """
+    return request_script(load) + watch + files(__package__).joinpath("report.lua").read_text()

@@ -10,7 +10,39 @@ from rpslab.store.records import Count
 
 MARKER = "rpslab: "
 HELD_BACK_SHARE_ALLOWED = 0.001
+WRONG_REPLIES_ALLOWED = 0.001
 Histogram = dict[int, int]  # by microseconds, in buckets 2% wide
+
+
+class Served(BaseModel):
+    """What generators/watch.c saw of each reply and connection."""
+
+    replies: Count = 0
+    other_status: Count = 0  # than those of the replies that were checked before the trial
+    such_as: Count = 0  # one of those statuses
+    text_checked: bool = False
+    other_body: Count = 0  # with the right status, and without that text
+    body_bytes: Count = 0
+    resized: Count = 0  # bodies of another length than the one before
+    opened: Count = 0  # this and the rest are connections
+    dropped: Count = 0  # the server took a request, and closed with no whole reply
+    unanswered: Count = 0  # its host took a request, and no reply came even after the load ended
+    queued: Count = 0  # at the end, still waiting to be let in or to have their turn
+
+    @property
+    def wrong_replies(self) -> list[str]:
+        status = f"another status than the one that was checked, such as {self.such_as}"
+        body = "the right status, but a body without the expected text"
+        return [
+            f"{count:,} of {self.replies:,} replies had {what}"
+            for what, count in ((status, self.other_status), (body, self.other_body))
+            if count > WRONG_REPLIES_ALLOWED * self.replies
+        ]
+
+    def __add__(self, other: "Served") -> "Served":
+        sums = {name: count + getattr(other, name) for name, count in self}
+        kept = {"such_as": self.such_as or other.such_as, "text_checked": other.text_checked}
+        return Served(**sums | kept)
 
 
 class Figures(BaseModel):
@@ -20,6 +52,7 @@ class Figures(BaseModel):
     errors: dict[str, Count] = {}
     histogram: list[tuple[Count, Count]] | None = None  # of latency, where replies are timed
     lateness: list[tuple[Count, Count]] | None = None  # at a fixed rate: from due until sent
+    served: Served | None = None
 
     @property
     def line(self) -> str:
@@ -32,7 +65,15 @@ class Figures(BaseModel):
         latency, lateness = dict(self.histogram or ()), dict(self.lateness or ())
         timed = self.histogram is not None
         return Measurement(
-            seconds, self.requests, rate, self.bytes, self.errors, latency, lateness, timed
+            seconds,
+            self.requests,
+            rate,
+            self.bytes,
+            self.errors,
+            latency,
+            lateness,
+            timed,
+            self.served,
         )
 
 
@@ -46,6 +87,7 @@ class Measurement:
     histogram: Histogram
     lateness: Histogram
     timed: bool = True
+    served: Served | None = None
 
     def percentile(self, percent: float) -> int | None:
         return percentile(self.histogram, percent)
@@ -84,6 +126,7 @@ def merged(clients: list[Measurement]) -> Measurement:
     """Clients that ran together, as one: rates add up, and so do histograms."""
     if len(clients) == 1:
         return clients[0]
+    served = [client.served for client in clients if client.served]
     return Measurement(
         seconds=max(client.seconds for client in clients),
         requests=sum(client.requests for client in clients),
@@ -93,4 +136,5 @@ def merged(clients: list[Measurement]) -> Measurement:
         histogram=sum((Counter(client.histogram) for client in clients), Counter()),
         lateness=sum((Counter(client.lateness) for client in clients), Counter()),
         timed=clients[0].timed,
+        served=sum(served, Served()) if served else None,
     )

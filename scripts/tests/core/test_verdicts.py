@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from made_up_runs import JITTER, MadeUpRun
+from rpslab.analysis.gate import gate
 from rpslab.analysis.statistics import estimate, holm
 from rpslab.analysis.verdicts import confirmed, control_warning, judge_run
 from rpslab.store.measurements import Measurement, merged
@@ -104,6 +105,39 @@ def test_an_idle_server_beside_a_busy_client_is_client_limited(tmp_path):
     result = _judged_with(MadeUpRun(tmp_path).compare("gro").run, {"idle": 100})
     assert (result.verdict, result.judged) == ("client-limited", False)
     assert "100% busy and the server's 50%" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("ratio", "cost", "verdict", "outcome"),
+    [
+        (1.136, 0.88, "faster", "pass"),
+        (0.86, 1.16, "slower", "fail"),
+        (0.984, 1.016, "slower", "undecided"),  # the true loss may be larger
+        (1.0, 1.0, "client-limited", "undecided"),
+        (1.136, 1.0, "client-limited", "undecided"),  # the gain is only the client's
+        (1.136, 0.98, "client-limited", "undecided"),
+        (1.136, 1.1, "client-limited", "undecided"),
+    ],
+)
+def test_a_difference_stands_beside_a_busy_client_if_cpu_time_bears_it_out(
+    tmp_path, ratio, cost, verdict, outcome
+):
+    run = MadeUpRun(tmp_path).compare("gro", ratio=ratio).run
+    for path in run.folder.glob("*/*/setup-*/trials.json"):
+        document = json.loads(path.read_text())
+        document["trials"][1] |= {"user_seconds": ratio * cost, "system_seconds": 0}
+        path.write_text(json.dumps(document))
+    result = _judged_with(run, {"idle": 30})
+    assert (result.limited_setups, result.verdict) == (6, verdict)
+    assert gate(result, 3).outcome == outcome
+
+
+@pytest.mark.parametrize(("lasted_us", "verdict"), [(650_000, "faster"), (1_900_000, "invalid")])
+def test_a_short_trial_may_overrun(tmp_path, lasted_us, verdict):
+    run = MadeUpRun(tmp_path).compare("gro", ratio=1.2).run
+    _edit_each(run, "setup-03/*.wrk.txt", "2000000", str(lasted_us))
+    _edit_each(run, "setup-0[!3]/*.wrk.txt", "2000000", "400000")
+    assert _judged_with(run, {}, short_seconds=0.4).verdict == verdict
 
 
 def test_a_marginal_winner_among_many_is_not_confirmed(tmp_path):
