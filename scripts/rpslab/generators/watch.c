@@ -3,7 +3,7 @@
  * wrk's own response() hook builds a Lua table for each reply, which makes wrk the limit. This
  * looks at the bytes in place. wrk's script calls watch_begin and watch_end, through LuaJIT's FFI.
  */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <dlfcn.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -21,6 +21,7 @@ enum {
     LINE_KEPT = 64,     /* enough for the lines that say where a body ends */
     PATIENCE_MS = 2000, /* wrk's own timeout */
     LONGEST_WAIT_MS = 4000,
+    DELAYED_ACK_MS = 100, /* until then, a request may have arrived and not be acknowledged */
 };
 
 enum phase {
@@ -39,7 +40,7 @@ struct counts {
 
 /* One for each descriptor, so that threads share nothing. */
 struct connection {
-    bool open, handshaking, half_sent, chunked, has_text;
+    bool open, handshaking, half_sent, answered, chunked, has_text;
     enum phase phase;
     int awaited; /* replies */
     int status, last_other_status;
@@ -95,6 +96,7 @@ static void end_reply(struct connection *c)
     c->counts.body_bytes += c->size;
     c->last_size = c->size;
     c->awaited -= c->awaited > 0;
+    c->answered = true;
     c->phase = STATUS_LINE;
 }
 
@@ -240,21 +242,21 @@ int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 
 int close(int fd)
 {
-    if (watched(fd))
-        connections[fd].open = false;
+    struct connection *c = watched(fd);
+    if (c) {
+        /* A request that only crossed with the end of a used connection was never taken. */
+        if (c->handshaking || c->awaited == pipeline)
+            c->counts.dropped += !c->answered || tls || delivered(fd, TCP_CLOSE_WAIT);
+        c->open = false;
+    }
     return REAL(close)(fd);
 }
 
 ssize_t read(int fd, void *bytes, size_t most)
 {
     ssize_t length = REAL(read)(fd, bytes, most);
-    struct connection *c = tls ? NULL : watched(fd);
-    if (!c)
-        return length;
-    /* wrk counts a reset as an error, but after an orderly close it just connects again. */
-    if (length == 0 && c->awaited && c->phase != BODY_UNTIL_CLOSED)
-        c->counts.dropped += delivered(fd, TCP_CLOSE_WAIT);
-    received(c, bytes, length);
+    if (!tls && watched(fd))
+        received(&connections[fd], bytes, length);
     return length;
 }
 
@@ -353,6 +355,7 @@ static int wait_for_last_replies(void)
     long began = now_ms(), last_answer = began;
     while (now_ms() - began < LONGEST_WAIT_MS) {
         int held = 0;
+        bool early = now_ms() - began < DELAYED_ACK_MS;
         bool out_of_patience = now_ms() - last_answer > PATIENCE_MS;
         for (int fd = 0; fd < descriptors; fd++) {
             if (!owed_an_answer(&connections[fd]))
@@ -360,7 +363,7 @@ static int wait_for_last_replies(void)
             if (catch_up(fd))
                 last_answer = now_ms();
             else
-                held += delivered(fd, TCP_ESTABLISHED);
+                held += early || delivered(fd, TCP_ESTABLISHED);
         }
         if (!held || (out_of_patience && now_ms() - last_answer > PATIENCE_MS))
             return held;

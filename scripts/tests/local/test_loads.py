@@ -23,7 +23,7 @@ ODD = f"{sys.executable} {Path(__file__).with_name('odd_server.py')} {{host}} {{
 
 def compared(bench, kind):
     bench.server = Command(f"{ODD} {kind}", duet=True)
-    bench.options = bench.options.model_copy(update={"setups": 1, "connections": 64})
+    bench.options = bench.options.model_copy(update={"setups": 1, "connections": 64, "path": "/"})
     bench.provision()
     measure(bench, [Experiment("x", "x", "round", two_sides([], []), bare=True)])
     lab = load(bench.options.data)

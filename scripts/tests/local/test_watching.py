@@ -58,6 +58,8 @@ def complaints(reading):
         ("hangs", TLS, "never answered 2 of the 40"),
         ("stalls", {}, "never answered 2 of the 40"),
         ("drops", {}, "closed 2 of 4"),
+        ("drops", TLS, "closed 2 of 4"),
+        ("resets", {}, "closed 2 of 4"),
     ],
 )
 def test_one_in_twenty_going_wrong_in_mid_trial_is_seen(bench, pem, kind, asked, said):

@@ -4,8 +4,10 @@ goes wrong for one reply or connection in twenty once it has sent a few hundred 
 import asyncio
 import random
 import ssl
+import struct
 import sys
 import time
+from socket import SO_LINGER, SOL_SOCKET
 
 host, port, kind, *pem = sys.argv[1:]
 HELLO = b'{"message":"Hello, World!"}'
@@ -33,7 +35,7 @@ def pieces(request):
     if kind == "slow":
         time.sleep(0.02)
     if b"/empty" in request:
-        return [b"HTTP/1.1 204 X\r\n\r\n"]
+        return [b"HTTP/1.1 204 X\r\nServer: x\r\n\r\n"]
     return [reply(more=b"Connection: close\r\n" if kind == "closes" else b"")]
 
 
@@ -43,6 +45,10 @@ async def serve(reader, writer):
     unlucky = accepted % 20 == 0
     try:
         while request := await reader.readuntil(b"\r\n\r\n"):
+            if unlucky and kind == "resets":
+                linger = struct.pack("ii", 1, 0)
+                writer.get_extra_info("socket").setsockopt(SOL_SOCKET, SO_LINGER, linger)
+                break
             if unlucky and replies > RIGHT_AT_FIRST:
                 if kind == "drops":
                     break
