@@ -23,7 +23,7 @@ ODD = f"{sys.executable} {Path(__file__).with_name('odd_server.py')} {{host}} {{
 
 def compared(bench, kind):
     bench.server = Command(f"{ODD} {kind}", duet=True)
-    bench.options = bench.options.model_copy(update={"setups": 1, "connections": 64})
+    bench.options = bench.options.model_copy(update={"setups": 1, "connections": 64, "path": "/"})
     bench.provision()
     measure(bench, [Experiment("x", "x", "round", two_sides([], []), bare=True)])
     lab = load(bench.options.data)
@@ -50,7 +50,7 @@ def test_a_reply_that_changes_under_load_is_invalid(bench, status):
 @pytest.mark.parametrize(
     ("kind", "said", "in_doubt"),
     [
-        ("starves", "of the 64 connections, and p99 leaves out", True),
+        ("starves", "never answered 62 of the 64 connections, and p99 leaves out", True),
         ("shrinks", "may be another reply", True),
         ("hangs-up", "closed each connection after 1 request,", False),
     ],
