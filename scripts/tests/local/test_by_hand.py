@@ -5,8 +5,8 @@ import re
 import subprocess
 
 import pytest
-from namespace_shell import in_namespace
 
+from namespace_shell import in_namespace
 from rpslab.notebook.by_hand import by_hand_view
 from rpslab.notebook.catalog import read_catalog
 from rpslab.rounds import parse_round
