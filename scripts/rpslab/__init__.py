@@ -10,12 +10,12 @@ from rpslab.errors import LabError
 
 if TYPE_CHECKING:
     from rpslab.analysis.tables import load
-    from rpslab.notebook.chapter import Chapter
+    from rpslab.chapters.chapter import Chapter
 
 __all__ = ["Chapter", "LabError", "load"]
 
 # On demand, so that reading stored runs never imports the code that touches machines.
-_HOMES = {"Chapter": "rpslab.notebook.chapter", "load": "rpslab.analysis.tables"}
+_HOMES = {"Chapter": "rpslab.chapters.chapter", "load": "rpslab.analysis.tables"}
 
 
 def __getattr__(name: str) -> object:

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from rpslab.chapters.round import Round
 from rpslab.errors import LabError
-from rpslab.rounds import Round
 
 _SEARCH = ("tune_from", "tune_try", "tune_rounds", "guard_light_load", "guard_p99", "large_path")
 _CHAPTERS = ("server", "server_cmd", "server_dir", "variants", "replay", "continues")

@@ -3,12 +3,12 @@
 import json
 
 from rpslab.store.records import (
-    Arm,
     CpuUse,
     Fingerprint,
     Manifest,
     Plan,
     Profile,
+    StoredArm,
     Trial,
     Trials,
 )
@@ -47,7 +47,7 @@ class MadeUpRun:
     def cell(self, number, step, rate):
         """One of Fei's rounds, as the articles chapter stores it: one arm, and no contrast."""
         name = f"fei-jsond-{number}"
-        arms = [Arm(name="a", server="jsond", series="fei", x=number)]
+        arms = [StoredArm(name="a", server="jsond", series="fei", x=number)]
         shape = {"role": "cell", "method": "sweep", "setups": 6, "contrasts": {}, "order": number}
         plan = Plan(chapter="articles", name=name, subject=step, arms=arms, **shape)
         self.writer.add(f"articles/{name}/plan.json", plan)
@@ -60,7 +60,9 @@ class MadeUpRun:
         """Arm A serves `rate` requests a second, and arm B `ratio` times as many."""
         server = plan.pop("server", self.manifest.server)
         name, p99_us = name or chapter, plan.pop("p99_us", None)
-        arms = [Arm(name=arm, server=server, knobs=plan.pop(f"{arm}_knobs", [])) for arm in "ab"]
+        arms = [
+            StoredArm(name=arm, server=server, knobs=plan.pop(f"{arm}_knobs", [])) for arm in "ab"
+        ]
         defaults = {
             "role": "round",
             "subject": chapter,

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from rpslab.analysis import long_paths
 from rpslab.analysis.actions import BATCHING, action, is_line, sentence
 from rpslab.analysis.verdicts import Result
-from rpslab.rounds import Setting
-from rpslab.store.records import Decision, StoredCandidate, StoredLoad
+from rpslab.chapters.round import Setting
+from rpslab.store.records import Decision, StoredCandidate, StoredTraffic
 from rpslab.store.runs import Run
-from rpslab.tuning_files.policy import policy_reason, protection_lost
+from rpslab.tune.files.policy import policy_reason, protection_lost
 
 Consent = Callable[[str], bool]  # to a risky candidate, by its key
 
@@ -45,7 +45,7 @@ def reviewed(run: Run, chapter: str, results: Sequence[Result]) -> Decision | No
     if not (stored := run.decision(chapter)):
         return None
     steps = [each.plan for each in run.experiments() if chapter in ("*", each.plan.chapter)]
-    load = next((plan.arms[0].load for plan in steps if plan.role == "screen"), StoredLoad())
+    load = next((plan.arms[0].load for plan in steps if plan.role == "screen"), StoredTraffic())
     candidates = [_reviewed(each, stored, load) for each in stored.candidates]
     candidates = [_if_overridden(each, candidates) for each in candidates]
     figures = {each.name: each for each in results if chapter in ("*", each.chapter)}
@@ -79,7 +79,7 @@ def reviewed(run: Run, chapter: str, results: Sequence[Result]) -> Decision | No
     return stored.model_copy(update={"candidates": candidates, "holds": holds, "summary": summary})
 
 
-def _reviewed(each: StoredCandidate, decision: Decision, load: StoredLoad) -> StoredCandidate:
+def _reviewed(each: StoredCandidate, decision: Decision, load: StoredTraffic) -> StoredCandidate:
     if each.status == "not-for-speed":
         return each.model_copy(update={"reason": policy_reason(each.key, each.value)})
     keys = [knob.key for knob in each.knobs]

@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 
-from rpslab.rounds import Round, Sweep
+from rpslab.chapters.round import Round, Sweep
 from rpslab.store.records import Plan
 
 _DECIDING = {"knobs", "against", "variants", "controls", "needs", "method"}

@@ -6,7 +6,7 @@ from typing import Literal
 
 from rpslab.analysis.readings import readings
 from rpslab.analysis.verdicts import Result
-from rpslab.options import MOST_SETUPS
+from rpslab.model.options import MOST_SETUPS
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from rpslab.store.documents import DamagedRun
 from rpslab.store.measurements import Measurement, over_allowance, share_over
-from rpslab.store.records import Arm, CpuUse, Trial
+from rpslab.store.records import CpuUse, StoredArm, Trial
 from rpslab.store.runs import Setup, StoredExperiment
 
 ERRORS_ALLOWED = 0.001
@@ -28,7 +28,7 @@ class Reading:
     """A figure that the trial's generator does not count is NaN."""
 
     setup: Setup
-    arm: Arm
+    arm: StoredArm
     trial: Trial
     measured: Measurement
 

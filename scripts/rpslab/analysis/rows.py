@@ -11,13 +11,13 @@ from rpslab.analysis.pooling import Effect, LogMean, agree
 from rpslab.analysis.readings import DELAYED_US, Reading, readings
 from rpslab.analysis.statistics import Estimate
 from rpslab.analysis.verdicts import Result, confirmed, control_warning
-from rpslab.importing.imports import Import
-from rpslab.importing.wrk import Report
-from rpslab.stacks import KERNEL
 from rpslab.store.documents import read_document
+from rpslab.store.importing.imports import Import
+from rpslab.store.importing.wrk import Report
 from rpslab.store.measurements import share_over
-from rpslab.store.records import Arm, Calibration
+from rpslab.store.records import Calibration, StoredArm
 from rpslab.store.runs import Run, StoredExperiment, finished_setups
+from rpslab.store.stacks import KERNEL
 
 
 def run_key(run: Run) -> columns.RunKey:
@@ -160,7 +160,7 @@ def repeats(effect: Effect) -> Iterator[Row]:
         yield _rounded(_pooled_key(result), row)
 
 
-def _arm_key(arm: Arm) -> columns.ArmKey:
+def _arm_key(arm: StoredArm) -> columns.ArmKey:
     load = arm.load
     return columns.ArmKey(
         arm.name, arm.series, arm.x, arm.server, load.connections, load.pipeline, load.path

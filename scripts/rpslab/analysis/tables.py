@@ -16,9 +16,9 @@ from rpslab.analysis.columns import Row, columns_of
 from rpslab.analysis.pooling import Effect, effects, is_smoke, standing
 from rpslab.analysis.verdicts import Result, confirmed, judge_run
 from rpslab.errors import LabError
-from rpslab.importing.imports import stored
 from rpslab.root import data_folder
 from rpslab.store import published
+from rpslab.store.importing.imports import stored
 from rpslab.store.price_list import price_list
 from rpslab.store.records import Decision, Document, StoredCandidate, StoredGuard
 from rpslab.store.runs import Run, StoredExperiment, open_run, run_folders

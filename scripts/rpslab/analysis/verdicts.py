@@ -9,7 +9,7 @@ from rpslab.analysis.doubts import Pair, said_of
 from rpslab.analysis.readings import DELAYED_US, Reading, readings, solo_readings
 from rpslab.analysis.statistics import Estimate, estimate, holm
 from rpslab.store.documents import DamagedRun
-from rpslab.store.records import Arm, Plan
+from rpslab.store.records import Plan, StoredArm
 from rpslab.store.runs import Run, StoredExperiment
 
 Verdict = Literal[
@@ -33,8 +33,8 @@ ROLES_WITHOUT_CLAIM = {"control", "a-a", "planted", "sweep", "screen", "check", 
 class Result:
     experiment: StoredExperiment
     name: str  # of the contrast; a comparison has one, named like itself
-    a: Arm
-    b: Arm
+    a: StoredArm
+    b: StoredArm
     verdict: Verdict = "inconclusive"
     reason: str = ""
     ratios: list[float] = field(default_factory=list)  # B's speed over A's, in each valid set-up

@@ -6,8 +6,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from rpslab.charts.style import TEMPLATE, label
-from rpslab.stacks import KERNEL
-from rpslab.stacks.tree import Tree, function
+from rpslab.store.stacks import KERNEL
+from rpslab.store.stacks.tree import Tree, function
 
 ROW_HEIGHT = 16
 # Narrower than about a pixel, a frame only slows the drawing. Search still counts it.

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import click
 
 from rpslab.errors import LabError
-from rpslab.targets.aws import lifecycle
-from rpslab.targets.aws.access import Access, standing_stacks
-from rpslab.targets.aws.account import AwsAccount
-from rpslab.targets.aws.order import CLIENT_TYPE, KERNELS, SERVER_TYPES, Order
-from rpslab.targets.aws.stack import Stack, find_stacks
-from rpslab.targets.aws.template import template as stack_template
+from rpslab.measure.targets.aws import lifecycle
+from rpslab.measure.targets.aws.access import Access, standing_stacks
+from rpslab.measure.targets.aws.account import AwsAccount
+from rpslab.measure.targets.aws.order import CLIENT_TYPE, KERNELS, SERVER_TYPES, Order
+from rpslab.measure.targets.aws.stack import CloudStack, find_stacks
+from rpslab.measure.targets.aws.template import template as stack_template
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -98,7 +98,7 @@ def down(name: str | None, region: str | None) -> None:
             )
         name = standing[0]
     own_region = Access(name).region() if name in standing else None
-    stack = Stack(AwsAccount(own_region or region), name)
+    stack = CloudStack(AwsAccount(own_region or region), name)
     if not own_region and not stack.is_ours():
         raise LabError(
             f"{stack.account.region} has no rpslab stack called {name}. "

@@ -3,10 +3,10 @@
 import click
 
 from rpslab.analysis.tables import held, load
+from rpslab.chapters.catalog import find_chapter, read_catalog
+from rpslab.chapters.shape import faults
 from rpslab.cli.shared import data_option
 from rpslab.errors import LabError
-from rpslab.notebook.catalog import find_chapter, read_catalog
-from rpslab.notebook.shape import faults
 from rpslab.site.replays import executed, replays_of
 
 

@@ -9,22 +9,22 @@ from typing import Any
 import click
 
 from rpslab.analysis.tables import load
+from rpslab.chapters.round import Setting
 from rpslab.cli import shared
 from rpslab.cli.comparison_report import ComparisonReport
 from rpslab.cli.output import Progress
 from rpslab.errors import LabError
-from rpslab.experiments.bench import open_bench
-from rpslab.experiments.estimate import work_of
-from rpslab.experiments.experiment import COMPARE, Experiment, two_sides
-from rpslab.experiments.loop import measure
-from rpslab.knobs.kinds import knob_for
-from rpslab.options import parse_options
+from rpslab.measure.duration import work_of
+from rpslab.measure.knobs.kinds import knob_for
+from rpslab.measure.loop import measure
+from rpslab.measure.servers.custom import command_server
+from rpslab.measure.session import open_session
+from rpslab.measure.targets.choose import open_target
+from rpslab.model.experiment import COMPARE, Experiment, two_arms
+from rpslab.model.options import parse_options
 from rpslab.root import data_folder
-from rpslab.rounds import Setting
-from rpslab.servers.others import command_server
 from rpslab.store.masking import masked_file
 from rpslab.store.writer import new_run_id
-from rpslab.targets.choose import open_target
 from rpslab.unused import refuse_unused
 from rpslab.user_text import read_user_text
 
@@ -90,7 +90,7 @@ def compare(
     shared.check_writable(data_folder(options.data) / "runs", "--data")
     a, b = (command_server(command, options, options.duet) for command in (command_a, command_b))
     settings, kept, _ = list(map(_knob, knobs)), _kept(keep, options.store_in_full), options.load
-    sides = two_sides(settings, settings, [a, b])
+    sides = two_arms(settings, settings, [a, b])
     experiment = Experiment(
         COMPARE, COMPARE, COMPARE, sides, COMPARE, bare=not stock, solo=True, profile=True
     )
@@ -99,18 +99,18 @@ def compare(
     for text in target.notes:
         click.echo(text, err=True)
     progress = Progress({})
-    with open_bench(target, options, b, progress.report) as bench:
-        with bench.planner() as planner:
+    with open_session(target, options, b, progress.report) as session:
+        with session.planner() as planner:
             for setting in planner.here(settings):
                 if why := planner.obstacle(setting, b, experiment):
                     raise LabError(f"Cannot set {setting}: {why}. Leave that --knob out.")
             progress.seconds[COMPARE] = work_of([planner.plan(experiment)], options).seconds()
-        bench.check_server(a)
-        bench.provision([COMPARE])
+        session.check_server(a)
+        session.provision([COMPARE])
         if kept:
-            bench.writer.add_setup(f"{COMPARE}/kept/files", kept)
+            session.writer.add_setup(f"{COMPARE}/kept/files", kept)
         progress.begin(COMPARE)
-        measure(bench, [experiment])
+        measure(session, [experiment])
         progress.end("done")
     report = ComparisonReport(load(options.data, options.run), options.fail_below)
     click.echo(json.dumps(report.row, indent=2)) if as_json else report.show()

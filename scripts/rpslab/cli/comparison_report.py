@@ -8,7 +8,7 @@ import click
 from rpslab.analysis.gate import gate
 from rpslab.analysis.tables import Tables
 from rpslab.cli.output import print_paragraph, print_table, print_verdicts
-from rpslab.stacks import OTHER
+from rpslab.store.stacks import OTHER
 
 FUNCTIONS_SHOWN = 8
 _PACING = ("bbr_main", "tcp_pace_kick")

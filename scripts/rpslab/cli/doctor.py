@@ -5,19 +5,19 @@ from typing import Any
 
 import click
 
+from rpslab.chapters.catalog import read_catalog
 from rpslab.cli import shared
 from rpslab.cli.output import print_table
 from rpslab.errors import LabError
-from rpslab.experiments.planning import Planner
-from rpslab.hosts.fingerprint import take_fingerprint
-from rpslab.hosts.packages import TOOLS
-from rpslab.hosts.prerequisites import install_command, missing_here
-from rpslab.knobs.kinds import knob_for
-from rpslab.notebook.catalog import read_catalog
-from rpslab.options import Options
-from rpslab.servers.others import choose_server
-from rpslab.targets.choose import open_target
-from rpslab.targets.local import require_linux
+from rpslab.measure.hosts.fingerprint import take_fingerprint
+from rpslab.measure.hosts.packages import TOOLS
+from rpslab.measure.hosts.prerequisites import install_command, missing_here
+from rpslab.measure.knobs.kinds import knob_for
+from rpslab.measure.planning import Planner
+from rpslab.measure.servers.custom import choose_server
+from rpslab.measure.targets.choose import open_target
+from rpslab.measure.targets.local import require_linux
+from rpslab.model.options import Options
 
 Finding = tuple[str, str]
 
@@ -35,10 +35,10 @@ def _programs() -> Iterator[Finding]:
 def _testbed(options: Options) -> Iterator[Finding]:
     target, server = open_target(options), choose_server(options)
     with target.session(), target.testbed() as bed:
-        for role, seat in [("server", bed.server), *(("client", c) for c in bed.clients)]:
-            host = take_fingerprint(seat.host, seat.nic, seat.cpus)
+        for role, endpoint in [("server", bed.server), *(("client", c) for c in bed.clients)]:
+            host = take_fingerprint(endpoint.host, endpoint.nic, endpoint.cpus)
             driver = host.nic.get("driver", "unknown driver")
-            yield role, f"{host.processor}, CPUs {seat.cpu_list}, Linux {host.kernel}, {driver}"
+            yield role, f"{host.processor}, CPUs {endpoint.cpu_list}, Linux {host.kernel}, {driver}"
         for text in filter(None, [*target.notes, target.no_claim]):
             yield "limit", text
         if obstacle := server.obstacle(bed.server):

@@ -12,12 +12,12 @@ from rpslab.cli.output import print_paragraph
 from rpslab.cli.results import load_aloud
 from rpslab.cli.shared import data_option
 from rpslab.errors import LabError
-from rpslab.exporting.annotated import annotated_files
-from rpslab.exporting.files import export_files, write_files
-from rpslab.options import Options
-from rpslab.search.reading import tuning_files
+from rpslab.measure.targets.local import this_machine
+from rpslab.model.options import Options
 from rpslab.store.runs import Run
-from rpslab.targets.local import this_machine
+from rpslab.tune.export.annotated import annotated_files
+from rpslab.tune.export.files import export_files, write_files
+from rpslab.tune.reading import tuning_files
 
 _SERVER = ("server_cmd", "tune_from")  # with its name, these tell one server from another
 

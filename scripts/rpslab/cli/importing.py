@@ -8,10 +8,10 @@ import click
 
 from rpslab.cli.shared import data_option
 from rpslab.errors import LabError
-from rpslab.importing import imports, text
-from rpslab.importing.imports import Import, Labels
-from rpslab.importing.wrk import Report
 from rpslab.root import data_folder
+from rpslab.store.importing import imports, text
+from rpslab.store.importing.imports import Import, Labels
+from rpslab.store.importing.wrk import Report
 
 LONGEST_LABEL = 200
 

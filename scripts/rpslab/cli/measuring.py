@@ -12,27 +12,27 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from rpslab.chapters.agenda import Agenda
+from rpslab.chapters.catalog import Entry, all_rounds
+from rpslab.chapters.runner import run_notebook
 from rpslab.cli import renting, shared
 from rpslab.cli.aws import say
 from rpslab.cli.output import Progress
 from rpslab.errors import LabError
-from rpslab.experiments.bench import open_bench
-from rpslab.experiments.provenance import resumed_parameters
-from rpslab.hosts.awake import awake
-from rpslab.hosts.host import ConnectionLost
-from rpslab.hosts.lock import run_lock
-from rpslab.notebook.agenda import Agenda
-from rpslab.notebook.catalog import Entry, all_rounds
-from rpslab.notebook.runner import run_notebook
-from rpslab.options import MAY_HOLD_SECRETS, Options, parse_options
+from rpslab.measure.hosts.awake import awake
+from rpslab.measure.hosts.host import ConnectionLost
+from rpslab.measure.hosts.lock import run_lock
+from rpslab.measure.provenance import resumed_parameters
+from rpslab.measure.servers.custom import choose_server, server_names
+from rpslab.measure.session import open_session
+from rpslab.measure.targets.choose import open_target
+from rpslab.model.options import MAY_HOLD_SECRETS, Options, parse_options
 from rpslab.root import data_folder
-from rpslab.search.reading import tuning_files
-from rpslab.servers.others import choose_server, server_names
 from rpslab.store.price_list import prices
 from rpslab.store.runs import Run, open_run
 from rpslab.store.writer import new_run_id
-from rpslab.targets.choose import open_target
 from rpslab.threads import together
+from rpslab.tune.reading import tuning_files
 from rpslab.unused import refuse_unused
 
 
@@ -161,9 +161,9 @@ def _one_run(
     click.echo(f"{prefix}{options.run}: provisioning and building", err=True)
     for text in target.notes:
         click.echo(text, err=True)
-    with open_bench(target, options, choose_server(options), say) as bench:
-        bench.provision(named)
-        with bench.planner() as planner:
+    with open_session(target, options, choose_server(options), say) as session:
+        session.provision(named)
+        with session.planner() as planner:
             progress = Progress(Agenda(planner, entries).seconds, prefix)
 
     measured = Measured(options)

@@ -4,9 +4,9 @@ import re
 
 import click
 
+from rpslab.chapters.catalog import CONTRIBUTED, read_catalog
+from rpslab.chapters.new_chapter import new_chapter, write_notebook
 from rpslab.errors import LabError
-from rpslab.notebook.catalog import CONTRIBUTED, read_catalog
-from rpslab.notebook.new_chapter import new_chapter, write_notebook
 from rpslab.root import lab_root
 
 _RESERVED = {"compare", "hosts"}  # folders that a run already has

@@ -12,22 +12,22 @@ import click
 from rpslab.analysis.resolution import smallest_effect, spread
 from rpslab.analysis.tables import load
 from rpslab.analysis.verdicts import FEWEST_SETUPS
+from rpslab.chapters.agenda import Agenda
+from rpslab.chapters.catalog import Entry, read_catalog
+from rpslab.chapters.round import Setting
+from rpslab.chapters.runner import chapters_to_run
 from rpslab.cli import renting, shared
 from rpslab.cli.aws import order_options
 from rpslab.cli.measuring import checked_options
-from rpslab.experiments.estimate import work_of
-from rpslab.experiments.planning import SHORT_SECONDS, Planned, Planner
-from rpslab.hosts.lock import Measuring
-from rpslab.knobs.kinds import knob_for
-from rpslab.notebook.agenda import Agenda
-from rpslab.notebook.catalog import Entry, read_catalog
-from rpslab.notebook.runner import chapters_to_run
-from rpslab.options import Options, parse_options
-from rpslab.rounds import Setting
-from rpslab.servers.others import choose_server
-from rpslab.targets.aws.prices import listed_cost
-from rpslab.targets.choose import open_target
-from rpslab.targets.local import this_machine
+from rpslab.measure.duration import work_of
+from rpslab.measure.hosts.lock import Measuring
+from rpslab.measure.knobs.kinds import knob_for
+from rpslab.measure.planning import SHORT_SECONDS, PlannedExperiment, Planner
+from rpslab.measure.servers.custom import choose_server
+from rpslab.measure.targets.aws.prices import listed_cost
+from rpslab.measure.targets.choose import open_target
+from rpslab.measure.targets.local import this_machine
+from rpslab.model.options import Options, parse_options
 
 
 def _say(text: str, depth: int) -> None:
@@ -35,7 +35,7 @@ def _say(text: str, depth: int) -> None:
     click.echo(textwrap.fill(text, 100, initial_indent=indent, subsequent_indent=indent + "  "))
 
 
-def _changes(planner: Planner, planned: Planned) -> list[str]:
+def _changes(planner: Planner, planned: PlannedExperiment) -> list[str]:
     """Each knob that any arm moves from stock: its value in arm A, then its other values."""
     arms, bare = planned.arms, planned.experiment.bare
     moved: dict[str, Setting] = {
@@ -57,7 +57,7 @@ def _changes(planner: Planner, planned: Planned) -> list[str]:
     return lines
 
 
-def _describe(planner: Planner, planned: Planned) -> None:
+def _describe(planner: Planner, planned: PlannedExperiment) -> None:
     plan = planned.plan
     if plan.not_run:
         _say(f"{plan.name}: {plan.not_run} ({plan.reason})", 1)
@@ -75,7 +75,7 @@ def _describe(planner: Planner, planned: Planned) -> None:
         _say(f"{key}: left out ({reason})", 2)
 
 
-def _as_step(planned: Planned) -> dict[str, object]:
+def _as_step(planned: PlannedExperiment) -> dict[str, object]:
     plan = planned.plan
     stock = planned.arms[-1].server.stock if planned.arms else ()
     knobs = [s for s in (planned.arms[-1].settings if planned.arms else ()) if s not in stock]
@@ -120,7 +120,7 @@ def _describe_all(planner: Planner, agenda: Agenda, entries: Sequence[Entry]) ->
             _say("Its round declares nothing, so only its notebook knows what it measures.", 1)
 
 
-def _risks(plans: Sequence[Planned]) -> dict[str, str]:
+def _risks(plans: Sequence[PlannedExperiment]) -> dict[str, str]:
     """Of the chapter's own round, and of each other whose knobs it sets."""
     return {
         round.name: round.risk

@@ -6,21 +6,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from rpslab.chapters.agenda import Agenda
+from rpslab.chapters.catalog import Entry
 from rpslab.cli.aws import asking, say
 from rpslab.errors import LabError
-from rpslab.experiments.planning import Planner
-from rpslab.notebook.agenda import Agenda
-from rpslab.notebook.catalog import Entry
-from rpslab.options import Options
+from rpslab.measure.planning import Planner
+from rpslab.measure.servers.base import Server
+from rpslab.measure.servers.custom import choose_server, named_server, rival_names, server_names
+from rpslab.measure.targets.aws import lifecycle
+from rpslab.measure.targets.aws.access import standing_stacks
+from rpslab.measure.targets.aws.equipment import equip, unavailable
+from rpslab.measure.targets.aws.order import Order
+from rpslab.model.options import Options
 from rpslab.root import data_folder
-from rpslab.servers.base import Server
-from rpslab.servers.others import choose_server, named_server, rival_names, server_names
 from rpslab.store.runs import open_run
 from rpslab.store.writer import new_run_id
-from rpslab.targets.aws import lifecycle
-from rpslab.targets.aws.access import standing_stacks
-from rpslab.targets.aws.equipment import equip, unavailable
-from rpslab.targets.aws.order import Order
 
 ORDER_FLAGS = Order.__dataclass_fields__.keys() - {"minutes"}
 STACK_MINUTES = 10  # assumed: to create it, install the lab's tools, and delete it

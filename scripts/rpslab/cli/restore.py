@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from rpslab.cli import shared
-from rpslab.targets.choose import open_target
-from rpslab.targets.local import restore_this_machine
+from rpslab.measure.targets.choose import open_target
+from rpslab.measure.targets.local import restore_this_machine
 
 
 @click.command()

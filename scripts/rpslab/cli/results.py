@@ -8,10 +8,10 @@ import click
 
 from rpslab.analysis.columns import Row
 from rpslab.analysis.tables import Tables, load
+from rpslab.chapters.catalog import read_catalog
 from rpslab.cli.output import print_csv, print_verdicts
 from rpslab.cli.shared import data_option
 from rpslab.errors import LabError
-from rpslab.notebook.catalog import read_catalog
 from rpslab.store.runs import Run
 
 

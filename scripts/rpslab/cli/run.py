@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from rpslab.analysis.tables import load
+from rpslab.chapters.catalog import read_catalog
+from rpslab.chapters.runner import chapters_to_run
 from rpslab.cli import measuring, shared
 from rpslab.cli.aws import order_options
 from rpslab.cli.output import print_line, print_table, print_verdicts
 from rpslab.cli.renting import ORDER_FLAGS
 from rpslab.cli.results import in_notebook_order
-from rpslab.notebook.catalog import read_catalog
-from rpslab.notebook.runner import chapters_to_run
-from rpslab.options import parse_options
+from rpslab.model.options import parse_options
 
 
 @click.command()

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import click
 
 from rpslab.errors import LabError
-from rpslab.hosts.packages import TOOLS
-from rpslab.hosts.prerequisites import install_missing
-from rpslab.options import EFFORTS, Options, parse_options
-from rpslab.servers.others import anchored
-from rpslab.targets.choose import TARGETS
-from rpslab.targets.local import require_linux
+from rpslab.measure.hosts.packages import TOOLS
+from rpslab.measure.hosts.prerequisites import install_missing
+from rpslab.measure.servers.custom import anchored
+from rpslab.measure.targets.choose import TARGETS
+from rpslab.measure.targets.local import require_linux
+from rpslab.model.options import EFFORTS, Options, parse_options
 
 _ONE_A_LINE = ("services", "tune_from", "tune_try")
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])

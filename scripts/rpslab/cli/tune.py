@@ -10,6 +10,7 @@ import click
 from rpslab.analysis.actions import label
 from rpslab.analysis.advice import advice_from_search
 from rpslab.analysis.tables import load
+from rpslab.chapters.catalog import all_rounds, find_chapter, read_catalog
 from rpslab.cli import measuring, shared
 from rpslab.cli.aws import order_options
 from rpslab.cli.output import print_line, print_paragraph
@@ -17,14 +18,13 @@ from rpslab.cli.plan import planner_for
 from rpslab.cli.renting import ORDER_FLAGS
 from rpslab.cli.results import run_rows
 from rpslab.errors import LabError
-from rpslab.exporting.annotated import OWN_FILES, annotated_files
-from rpslab.exporting.files import FORMATS, export_files, write_files
-from rpslab.notebook.catalog import all_rounds, find_chapter, read_catalog
-from rpslab.options import Options
-from rpslab.search.reading import read_candidates, tuning_files
+from rpslab.model.options import Options
 from rpslab.store.records import Decision, StoredCandidate
 from rpslab.store.runs import Run
-from rpslab.tuning_files.privacy import shown_key
+from rpslab.tune.export.annotated import OWN_FILES, annotated_files
+from rpslab.tune.export.files import FORMATS, export_files, write_files
+from rpslab.tune.files.privacy import shown_key
+from rpslab.tune.reading import read_candidates, tuning_files
 
 CHAPTER = "tune"
 _FIELDS = {"source", "key", "value", "status", "reason", "ratio", "low", "high", "kept"}

@@ -9,10 +9,10 @@ from html import escape
 
 from rpslab.analysis.tables import OUR_SERVER, Tables
 from rpslab.analysis.verdicts import Result
+from rpslab.chapters.catalog import Entry, read_cells
+from rpslab.chapters.round import Round
+from rpslab.chapters.shape import is_draft
 from rpslab.errors import LabError
-from rpslab.notebook.catalog import Entry, read_cells
-from rpslab.notebook.shape import is_draft
-from rpslab.rounds import Round
 from rpslab.site.page import Page, output
 from rpslab.site.render import RenderedCell
 from rpslab.site.replays import Outcome, Replay

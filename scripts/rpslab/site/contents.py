@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rpslab.analysis.tables import Tables, held, load
+from rpslab.chapters.catalog import CONTRIBUTED, Entry, read_catalog, read_cells
+from rpslab.chapters.shape import is_draft
 from rpslab.errors import LabError
-from rpslab.importing.imports import stored
-from rpslab.notebook.catalog import CONTRIBUTED, Entry, read_catalog, read_cells
-from rpslab.notebook.shape import is_draft
 from rpslab.site import differences, home, runs
 from rpslab.site.chapters import chapter_page, chapter_uri
 from rpslab.site.page import Page, output
 from rpslab.site.replays import replayed, replays_of
+from rpslab.store.importing.imports import stored
 
 HOME, RUNS = "index.md", "runs.md"
 # By first chapter number.

@@ -27,7 +27,7 @@ ExecutedCell = tuple[str, list[Bundle]]
 
 def warm_up(notebook: Path) -> None:
     """Do before forking what every replay would otherwise do for the first time."""
-    importlib.import_module("rpslab.notebook.chapter")
+    importlib.import_module("rpslab.chapters.chapter")
     load_notebook_node(str(notebook))
     row = pd.DataFrame([{"name": "", "ratio": 1.0, "low": 1.0, "high": 1.0, "verdict": ""}])
     for figure in (charts.forest(row, "name"), charts.bars(row, "ratio", "name")):

@@ -7,8 +7,8 @@ import pandas as pd
 from rpslab import charts, views
 from rpslab.analysis.pooling import is_smoke
 from rpslab.analysis.tables import OUR_SERVER, Tables
+from rpslab.chapters.catalog import Entry
 from rpslab.charts.columns import counted
-from rpslab.notebook.catalog import Entry
 from rpslab.views import Cell, View, finding, folded, join, machines, note, paragraph, strong
 from rpslab.views.cells import Value
 from rpslab.views.headline import baseline, harms, never_set

@@ -21,9 +21,9 @@ from pydantic import TypeAdapter, ValidationError
 
 import rpslab
 from rpslab.analysis.tables import Tables
+from rpslab.chapters.catalog import Entry
 from rpslab.errors import LabError
-from rpslab.notebook.catalog import Entry
-from rpslab.options import NO_RUN
+from rpslab.model.options import NO_RUN
 from rpslab.site.execution import ExecutedCell, execute_to_file, warm_up
 from rpslab.site.render import RenderedCell, render
 from rpslab.store.runs import Run

@@ -9,12 +9,12 @@ from rpslab.analysis.differences import host_facts
 from rpslab.analysis.pooling import is_smoke
 from rpslab.analysis.tables import Tables
 from rpslab.analysis.verdicts import Result, control_warning
+from rpslab.chapters.catalog import Entry
+from rpslab.chapters.round import Round
 from rpslab.charts.columns import counted, interval, listed
 from rpslab.charts.rows import JUDGED
-from rpslab.importing.imports import Import
-from rpslab.notebook.catalog import Entry
-from rpslab.rounds import Round
 from rpslab.site.page import Page, output
+from rpslab.store.importing.imports import Import
 from rpslab.store.runs import Run
 from rpslab.views import finding, machines, strong
 from rpslab.views import imported as imports

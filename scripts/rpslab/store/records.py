@@ -75,7 +75,7 @@ class StoredSetting(Document):
         return f"{self.key}={self.value}"
 
 
-class StoredLoad(Document):
+class StoredTraffic(Document):
     """What the client asked for, with placeholders for header values and the body."""
 
     connections: Count = 256
@@ -100,13 +100,13 @@ class StoredRound(Document):
     frames: list[str] = []
 
 
-class Arm(Document):
+class StoredArm(Document):
     name: str
     server: str
     command: str = ""  # a user's own command, before {host} and the rest are filled in
     digest: str = ""  # of the binary or of its sources
     knobs: list[StoredSetting] = []  # all that the lab set, the constructed stock included
-    load: StoredLoad = StoredLoad()
+    load: StoredTraffic = StoredTraffic()
     services: list[str] = []  # the commands that are started before it
     members: list[str] = []  # in a search: the candidates that it has
     # The rest are for a sweep's points.
@@ -131,7 +131,7 @@ class Plan(Document):
     generator: str = "wrk"
     judged_by: Literal["rate", "p99"] = "rate"
     setups: int = Field(le=10_000)
-    arms: list[Arm] = Field(min_length=1)
+    arms: list[StoredArm] = Field(min_length=1)
     contrasts: dict[str, tuple[str, str]] = {}  # by name: the arms that are A and B
     round: StoredRound | None = None
     needed: list[StoredSetting] = []  # what both arms have from the rounds that this one needs
@@ -158,15 +158,15 @@ class Plan(Document):
             raise ValueError("a contrast names an arm that it lacks")
         return self
 
-    def arm(self, name: str) -> Arm | None:
+    def arm(self, name: str) -> StoredArm | None:
         return next((arm for arm in self.arms if arm.name == name), None)
 
     @property
-    def a(self) -> Arm:
+    def a(self) -> StoredArm:
         return self.arms[0]
 
     @property
-    def b(self) -> Arm:
+    def b(self) -> StoredArm:
         return self.arms[-1]
 
     @property

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
 
-from rpslab.options import SHORTEST_SECRET
-from rpslab.rounds import Load
+from rpslab.chapters.round import Traffic
+from rpslab.model.options import SHORTEST_SECRET
 from rpslab.store.masking import masked_path
-from rpslab.store.records import StoredLoad
+from rpslab.store.records import StoredTraffic
 
 _COMMON_ACCOUNTS = {"root", "nobody"}
 _PATTERNS = {
@@ -67,7 +67,7 @@ class Scrubber:
         return value
 
 
-def request_secrets(load: Load) -> dict[str, str]:
+def request_secrets(load: Traffic) -> dict[str, str]:
     """Header values whole, the token after a scheme such as `Bearer`, and the body."""
     secrets = {load.body: "<body>"}
     for value in load.headers.values():
@@ -75,10 +75,10 @@ def request_secrets(load: Load) -> dict[str, str]:
     return secrets
 
 
-def without_secrets(load: Load) -> StoredLoad:
+def without_secrets(load: Traffic) -> StoredTraffic:
     hidden = {
         "headers": dict.fromkeys(load.headers, "<header>"),
         "body": "<body>" if load.body else "",
         "expect_body": "<body>" if load.expect_body else "",
     }
-    return StoredLoad.model_validate(load.model_dump() | hidden)
+    return StoredTraffic.model_validate(load.model_dump() | hidden)

@@ -8,7 +8,7 @@ import pandas as pd
 from rpslab import charts
 from rpslab.charts.columns import interval, percent
 from rpslab.charts.rows import JUDGED
-from rpslab.stacks import KERNEL
+from rpslab.store.stacks import KERNEL
 from rpslab.views import flame, headline, machines
 from rpslab.views.cells import Cell, strong
 from rpslab.views.chapter_data import ChapterData

@@ -8,8 +8,8 @@ import pandas as pd
 
 from rpslab.analysis.tables import Tables, load
 from rpslab.analysis.verdicts import LIMITED_SHARE_ALLOWED
+from rpslab.chapters.round import Round
 from rpslab.errors import LabError
-from rpslab.rounds import Round
 from rpslab.store.runs import Run
 from rpslab.views import flame, machines
 from rpslab.views.origins import measured, raw_link

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rpslab import charts
 from rpslab.charts.icicles import ROW_HEIGHT, tree_of
-from rpslab.stacks import KERNEL, OTHER, UNKNOWN
+from rpslab.store.stacks import KERNEL, OTHER, UNKNOWN
 from rpslab.views.display import Part, View, note
 from rpslab.views.figures import caption, mount, plain
 from rpslab.views.origins import Origin

@@ -9,9 +9,9 @@ from rpslab.analysis.edits import edited
 from rpslab.analysis.pooling import is_smoke
 from rpslab.analysis.tables import Tables
 from rpslab.analysis.verdicts import Result
+from rpslab.chapters.round import Published, Round
 from rpslab.charts.columns import counted, interval, listed, percent, rounded
 from rpslab.charts.rows import JUDGED
-from rpslab.rounds import Published, Round
 from rpslab.views import machines
 from rpslab.views.cells import Value, strong
 from rpslab.views.chapter_data import ChapterData

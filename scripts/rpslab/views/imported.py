@@ -6,8 +6,8 @@ import pandas as pd
 
 from rpslab import charts
 from rpslab.analysis.tables import Tables
-from rpslab.importing.imported_profile import ImportedProfile
-from rpslab.importing.imports import Import
+from rpslab.store.importing.imported_profile import ImportedProfile
+from rpslab.store.importing.imports import Import
 from rpslab.views.display import View, join, note
 from rpslab.views.figures import caption, plot
 from rpslab.views.flame import flame_graph

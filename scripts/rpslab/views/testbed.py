@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from rpslab.chapters.round import Round
 from rpslab.charts.columns import counted
-from rpslab.rounds import Round
 from rpslab.store.records import Plan
 from rpslab.store.runs import Run
 from rpslab.views.cells import Value, mono, strong

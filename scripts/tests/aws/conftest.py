@@ -10,8 +10,8 @@ from moto import mock_aws
 from moto.ec2.models.route_tables import RouteTable
 from moto.ssm.models import Parameter, ssm_backends
 
-from rpslab.targets.aws import account, quote, stack
-from rpslab.targets.aws.account import AwsAccount
+from rpslab.measure.targets.aws import account, quote, stack
+from rpslab.measure.targets.aws.account import AwsAccount
 
 REGION = "us-east-1"
 HOST_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + "k" * 43

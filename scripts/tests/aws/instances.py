@@ -3,7 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
-from rpslab.targets.aws.access import Access
+from rpslab.measure.targets.aws.access import Access
 from ssh.sshd_hosts import sshd_hosts
 
 TYPES = {"c6in.xlarge": "10.99.0.1", "c6gn.xlarge": "10.99.0.2", "c6in.4xlarge": "10.99.0.3"}

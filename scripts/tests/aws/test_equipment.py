@@ -7,11 +7,11 @@ import pytest
 
 from aws.instances import instances
 from lab_support import wait_for
-from rpslab.hosts import awake, packages
-from rpslab.servers.others import Folder, named_server, rival_names
-from rpslab.targets.aws import lifecycle
-from rpslab.targets.aws.equipment import equip, unavailable
-from rpslab.targets.aws.order import Order
+from rpslab.measure.hosts import awake, packages
+from rpslab.measure.servers.custom import Folder, named_server, rival_names
+from rpslab.measure.targets.aws import lifecycle
+from rpslab.measure.targets.aws.equipment import equip, unavailable
+from rpslab.measure.targets.aws.order import Order
 
 pytestmark = pytest.mark.filterwarnings("ignore:Tried to parse AWS")
 

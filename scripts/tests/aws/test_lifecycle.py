@@ -11,13 +11,13 @@ from rpslab.cli.aws import aws
 from rpslab.cli.measuring import Measured
 from rpslab.cli.run import run
 from rpslab.errors import LabError
-from rpslab.targets.aws import lifecycle, stack
-from rpslab.targets.aws.access import standing_hosts_file, standing_stacks
-from rpslab.targets.aws.account import AwsAccount
-from rpslab.targets.aws.order import Order
-from rpslab.targets.aws.quote import quote
-from rpslab.targets.inventory import Inventory
-from rpslab.targets.ssh import inventory_of
+from rpslab.measure.targets.aws import lifecycle, stack
+from rpslab.measure.targets.aws.access import standing_hosts_file, standing_stacks
+from rpslab.measure.targets.aws.account import AwsAccount
+from rpslab.measure.targets.aws.order import Order
+from rpslab.measure.targets.aws.quote import quote
+from rpslab.measure.targets.inventory import Inventory
+from rpslab.measure.targets.ssh import inventory_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Tried to parse AWS")
 

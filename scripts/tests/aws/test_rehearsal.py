@@ -14,13 +14,13 @@ from click.testing import CliRunner
 from aws.instances import TYPES, instances
 from lab_support import ROOT, small_lab, wait_for
 from rpslab import LabError, load
+from rpslab.chapters.chapter import Chapter
 from rpslab.cli.run import run
-from rpslab.experiments import bench as benches
-from rpslab.experiments import loop
-from rpslab.experiments.estimate import START_ROUND_TRIPS, TRIAL_ROUND_TRIPS
-from rpslab.hosts.ssh_session import Session
-from rpslab.notebook.chapter import Chapter
-from rpslab.targets.aws.access import standing_stacks
+from rpslab.measure import loop
+from rpslab.measure import session as benches
+from rpslab.measure.duration import START_ROUND_TRIPS, TRIAL_ROUND_TRIPS
+from rpslab.measure.hosts.ssh_session import Session
+from rpslab.measure.targets.aws.access import standing_stacks
 from ssh.sshd_hosts import sh
 
 BRIEF = ["--profile", "smoke", "-p", "setups", "1", "-p", "connections", "8"]
@@ -92,13 +92,13 @@ def test_a_lost_server_costs_only_its_own_part_and_is_continued(
             sh(f"grep -qas listener /proc/{pid}/cmdline || kill -KILL {pid} || :")
         cut.set()
 
-    def disturbed(bench, boot, sitting):
-        server, step = bench.target.inventory.server, sitting[0].planned.plan.a.x
+    def disturbed(session, boot, batch):
+        server, step = session.target.inventory.server, batch[0].planned.plan.a.x
         if (server, step) == ("server2", 2):
             hosts.switch_off("c6gn.xlarge")
         if (server, step) == ("server1", 4):
             threading.Thread(target=cut_ssh_in_mid_trial, daemon=True).start()
-        keep(bench, boot, sitting)
+        keep(session, boot, batch)
 
     monkeypatch.setattr(loop, "_keep", disturbed)
     said = rehearse("articles", *BRIEF, "--no-site")
@@ -125,13 +125,13 @@ def test_breaches_count_by_their_share_and_a_set_up_takes_few_round_trips(
         trips.extend([session] * ("heartbeat" not in requests[0].script))
         return round_trip(session, requests)
 
-    def breached(bench, boot, sitting):
-        step = sitting[0].planned.plan.a.x
+    def breached(session, boot, batch):
+        step = batch[0].planned.plan.a.x
         hosts.run(
             "c6in.xlarge", f"echo {[0, 1][step] if step < 2 else 10**6 * (step < 5)} >/run/breach"
         )
         trips.clear()
-        folders = play(bench, boot, sitting)
+        folders = play(session, boot, batch)
         counts.append(len(trips))
         return folders
 

@@ -11,10 +11,10 @@ from click.testing import CliRunner
 
 from rpslab.cli.aws import aws
 from rpslab.errors import LabError
-from rpslab.knobs.boot import BootEntry
+from rpslab.measure.knobs.boot import BootEntry
+from rpslab.measure.targets.aws.order import MOST_INSTANCES, Order, ssh_range
+from rpslab.measure.targets.aws.template import image, template
 from rpslab.root import lab_root
-from rpslab.targets.aws.order import MOST_INSTANCES, Order, ssh_range
-from rpslab.targets.aws.template import image, template
 
 TEMPLATE = template(Order(60, instances=2, clients=2))
 

@@ -7,9 +7,9 @@ import pytest
 
 from lab_support import ROOT, lab, refusal, small_lab
 from rpslab import LabError
-from rpslab.notebook.catalog import read_catalog
-from rpslab.notebook.new_chapter import new_chapter, write_notebook
-from rpslab.notebook.shape import faults
+from rpslab.chapters.catalog import read_catalog
+from rpslab.chapters.new_chapter import new_chapter, write_notebook
+from rpslab.chapters.shape import faults
 
 CATALOG = read_catalog(ROOT)
 

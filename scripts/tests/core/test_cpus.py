@@ -1,6 +1,6 @@
 import pytest
 
-from rpslab.targets.cpus import cpu_mask, cpu_quota, split_cpus
+from rpslab.measure.targets.cpus import cpu_mask, cpu_quota, split_cpus
 
 
 def _write(path, text):

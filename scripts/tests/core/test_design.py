@@ -1,9 +1,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rpslab.rounds import Setting
-from rpslab.search.candidate import Candidate
-from rpslab.search.design import design
+from rpslab.chapters.round import Setting
+from rpslab.tune.candidate import Candidate
+from rpslab.tune.design import design
 
 
 @settings(max_examples=40)

@@ -3,14 +3,14 @@
 import pytest
 
 from lab_support import ROOT
-from rpslab.experiments.estimate import work_of
-from rpslab.experiments.expansion import expand
-from rpslab.experiments.planning import Planner
-from rpslab.experiments.schedule import cold_arms, schedule
-from rpslab.notebook.catalog import read_catalog
-from rpslab.options import Options
-from rpslab.rounds import parse_round
-from rpslab.servers.others import named_server
+from rpslab.chapters.catalog import read_catalog
+from rpslab.chapters.expansion import expand
+from rpslab.chapters.round import parse_round
+from rpslab.measure.duration import work_of
+from rpslab.measure.planning import Planner
+from rpslab.measure.schedule import cold_arms, schedule
+from rpslab.measure.servers.custom import named_server
+from rpslab.model.options import Options
 
 ROUNDS = {entry.name: entry.round for entry in read_catalog(ROOT) if entry.round}
 JSOND = named_server("jsond")
@@ -54,8 +54,8 @@ def started(literal, **options):
     """For each sitting and each of its trials, the arms that are started for it."""
     plans, options = planned(literal, setups=2, **options)
     return [
-        ["".join(arm.name for arm in cold) for _, _, cold in cold_arms(sitting)]
-        for sitting in schedule(plans, options.profile)
+        ["".join(arm.name for arm in cold) for _, _, cold in cold_arms(batch)]
+        for batch in schedule(plans, options.profile)
     ]
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from rpslab.options import parse_options
-from rpslab.servers.identity import keyed_digest
-from rpslab.servers.others import choose_server
+from rpslab.measure.servers.custom import choose_server
+from rpslab.measure.servers.identity import keyed_digest
+from rpslab.model.options import parse_options
 from rpslab.store.masking import masked_command, masked_file, masked_log, masked_path, program_in
 from rpslab.store.scrub import Scrubber
 

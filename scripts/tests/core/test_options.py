@@ -1,9 +1,9 @@
 import pytest
 
 from rpslab import LabError
-from rpslab.notebook.parameters import notebook_options
-from rpslab.options import parse_options
-from rpslab.servers.others import anchored
+from rpslab.chapters.parameters import notebook_options
+from rpslab.measure.servers.custom import anchored
+from rpslab.model.options import parse_options
 
 
 @pytest.mark.parametrize("value", ["false", "False", "no", "0", 0, False])

@@ -4,9 +4,9 @@ import pytest
 from click.testing import CliRunner
 
 from rpslab import LabError
+from rpslab.chapters.chapter import Chapter
 from rpslab.cli import lab, measuring, shared
-from rpslab.notebook.chapter import Chapter
-from rpslab.options import parse_options
+from rpslab.model.options import parse_options
 
 COMPARE = "compare --a one --b two"
 

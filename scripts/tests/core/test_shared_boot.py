@@ -3,8 +3,8 @@
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from rpslab.rounds import Setting
-from rpslab.trials import arms
+from rpslab.chapters.round import Setting
+from rpslab.measure.trials import arms
 
 OFF = Setting(kind="boot", name="mitigations", value="off")
 KERNEL = Setting(kind="kernel", value="general")
@@ -22,5 +22,5 @@ def test_the_server_reboots_only_when_an_arm_needs_another_state(monkeypatch):
     monkeypatch.setattr(arms, "apply_settings", lambda _, settings: events.append(settings))
     with arms.HeldBoot(SimpleNamespace(testbed=testbed)) as boot:
         for settings in ([], [RENO], [OFF], [OFF, RENO], [OFF, KERNEL], [], [OFF]):
-            boot.suit(arms.ArmSpec("a", None, settings))
+            boot.suit(arms.Arm("a", None, settings))
     assert events == [[OFF], "back", [OFF, KERNEL], "back", [OFF], "back"]

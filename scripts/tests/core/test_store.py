@@ -10,10 +10,10 @@ from click.testing import CliRunner
 from lab_support import ROOT, lab, refusal, results
 from made_up_runs import MadeUpRun
 from rpslab.cli import lab as commands
-from rpslab.stacks.svg import flame_svg
+from rpslab.measure.trials.perf import fold
 from rpslab.store.records import FORMAT
 from rpslab.store.scrub import Scrubber
-from rpslab.trials.perf import fold
+from rpslab.store.stacks.svg import flame_svg
 
 FROZEN = Path(__file__).with_name("frozen")
 RELEASED_RATIOS = {

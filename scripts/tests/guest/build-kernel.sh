@@ -3,7 +3,7 @@
 # Usage: build-kernel.sh SOURCE BASE_CONFIG OUT general|performance (absolute paths)
 set -eu
 source=$1 base=$2 out=$3 name=$4
-recipe=$(cd "$(dirname "$0")/../../rpslab/knobs/kernel_build" && pwd)
+recipe=$(cd "$(dirname "$0")/../../rpslab/measure/knobs/kernel_build" && pwd)
 mkdir -p "$out"
 
 # What the emulated machine lacks, or the guest never uses. This only shortens the build.

@@ -14,14 +14,14 @@ from pathlib import Path
 import pytest
 
 from guest.emulator import CACHE, STATE
+from rpslab.chapters.round import Setting
 from rpslab.errors import LabError
-from rpslab.knobs.kernel import FRAGMENTS, RECIPE, cache_folder
-from rpslab.knobs.kinds import knob_for
-from rpslab.rounds import Setting
-from rpslab.servers.others import named_server
-from rpslab.targets.inventory import Inventory
-from rpslab.targets.ssh import SshTarget
-from rpslab.trials.arms import ArmSpec, live_arm
+from rpslab.measure.knobs.kernel import FRAGMENTS, RECIPE, cache_folder
+from rpslab.measure.knobs.kinds import knob_for
+from rpslab.measure.servers.custom import named_server
+from rpslab.measure.targets.inventory import Inventory
+from rpslab.measure.targets.ssh import SshTarget
+from rpslab.measure.trials.arms import Arm, live_arm
 
 pytestmark = pytest.mark.guest
 
@@ -67,7 +67,7 @@ def test_the_kernel_boots_and_serves(guest, target, name):
     with target.session():
         with target.testbed() as bed:
             assert knob_for(kernel).probe(bed, jsond) == ""
-        with live_arm(target, ArmSpec("b", jsond, [*jsond.stock, kernel]), 8080) as arm:
+        with live_arm(target, Arm("b", jsond, [*jsond.stock, kernel]), 8080) as arm:
             assert arm.at_start["kernel"] == name
             assert guest.run("uname -r").endswith(f"-rpslab-{name}")
             assert guest.run(f"curl -sS {arm.running.url}/json") == '{"message":"Hello, World!"}'
@@ -78,7 +78,7 @@ def test_a_kernel_that_panics_falls_back(guest, target):
     give(target, built(guest, "performance"), "performance")
     guest.run(f": >{cache_folder()}/performance.initrd")  # so it has no driver for its disk
     before = guest.run(STATE)
-    broken = ArmSpec("b", named_server("jsond"), [Setting(kind="kernel", value="performance")])
+    broken = Arm("b", named_server("jsond"), [Setting(kind="kernel", value="performance")])
     with (
         pytest.raises(LabError, match="fell back"),
         target.session(),

@@ -6,7 +6,7 @@ import pytest
 
 from guest import emulator
 from jsond_harness import make
-from rpslab.targets.inventory import Inventory
+from rpslab.measure.targets.inventory import Inventory
 
 
 @pytest.fixture(scope="session")

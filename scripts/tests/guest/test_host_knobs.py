@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from guest.emulator import STATE
-from rpslab.knobs.kinds import knob_for
-from rpslab.rounds import Setting
-from rpslab.servers.others import Command
-from rpslab.targets.inventory import Inventory
-from rpslab.targets.ssh import SshTarget
-from rpslab.trials.arms import apply_settings
+from rpslab.chapters.round import Setting
+from rpslab.measure.knobs.kinds import knob_for
+from rpslab.measure.servers.custom import Command
+from rpslab.measure.targets.inventory import Inventory
+from rpslab.measure.targets.ssh import SshTarget
+from rpslab.measure.trials.arms import apply_settings
 
 pytestmark = pytest.mark.guest
 
@@ -143,7 +143,7 @@ def test_a_knob_that_cannot_be_set_says_why(target, knob, reason):
     ids=["next-entry", "update", "no-boot-once", "full"],
 )
 def test_an_unsafe_reboot_is_refused(guest, target, spoil, mend, reason, monkeypatch):
-    monkeypatch.setattr("rpslab.knobs.kernel.BUILD_GIGABYTES", 0)
+    monkeypatch.setattr("rpslab.measure.knobs.kernel.BUILD_GIGABYTES", 0)
     guest.run(spoil)
     try:
         with target.testbed() as bed:

@@ -6,16 +6,16 @@ import pytest
 
 from guest.emulator import STATE
 from lab_support import ROOT, lab
-from rpslab.generators.wrk import Wrk
-from rpslab.knobs.kinds import knob_for
-from rpslab.notebook.catalog import find_chapter, read_catalog
-from rpslab.rounds import Load
-from rpslab.servers.others import Command
+from rpslab.chapters.catalog import find_chapter, read_catalog
+from rpslab.chapters.round import Traffic
+from rpslab.measure.knobs.kinds import knob_for
+from rpslab.measure.load.wrk import Wrk
+from rpslab.measure.servers.custom import Command
+from rpslab.measure.targets.inventory import Inventory
+from rpslab.measure.targets.ssh import SshTarget
+from rpslab.measure.trials.arms import Arm, apply_settings, live_arm
+from rpslab.measure.trials.trial import Harvest, run_trial
 from rpslab.store.measurements import parse_output
-from rpslab.targets.inventory import Inventory
-from rpslab.targets.ssh import SshTarget
-from rpslab.trials.arms import ArmSpec, apply_settings, live_arm
-from rpslab.trials.trial import Harvest, run_trial
 
 pytestmark = pytest.mark.guest
 
@@ -50,8 +50,8 @@ def test_delay_and_loss_take_effect_and_are_undone(guest, hosts_file, server_cmd
         "tc qdisc show; ip -o link | grep -c path || :",
     )
     before = guest.run(f"modprobe ifb numifbs=0; {look}")
-    load = Load(connections=32, duration=4, delay_ms=100, loss_percent=10)
-    spec, harvest = ArmSpec("a", Command(server_cmd, False), [], load), Harvest()
+    load = Traffic(connections=32, duration=4, delay_ms=100, loss_percent=10)
+    spec, harvest = Arm("a", Command(server_cmd, False), [], load), Harvest()
     with target.session(), live_arm(target, spec, 8080) as arm:
         run_trial(Wrk(), [arm], harvest)
     measured = parse_output(harvest.raw["a1.wrk.txt"])
@@ -71,7 +71,7 @@ def test_feis_ladder_is_applied_step_by_step_read_back_and_undone(guest, hosts_f
             refused |= {each.kind for each in step.knobs if each not in able}
             apply_settings(bed, able)
             applied += able
-        with live_arm(target, ArmSpec("a", jsond, applied), 8080) as arm:
+        with live_arm(target, Arm("a", jsond, applied), 8080) as arm:
             assert arm.at_start.keys() == {each.key for each in applied}
             assert arm.drift(arm.read_knobs()) == []
     assert {"boot mitigations", "scheduler", "irq-affinity", "qdisc"} <= arm.at_start.keys()

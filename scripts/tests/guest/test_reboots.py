@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from guest.emulator import PATIENCE, STATE
-from rpslab.targets.aws.order import Order
-from rpslab.targets.aws.template import template
+from rpslab.measure.targets.aws.order import Order
+from rpslab.measure.targets.aws.template import template
 
 pytestmark = pytest.mark.guest
 
@@ -46,10 +46,10 @@ def test_the_chapter_boots_into_mitigations_off_and_back(guest, hosts_file, serv
 
 CONTROLLER = """
 import pathlib, sys
-from rpslab.rounds import Setting
-from rpslab.targets.inventory import Inventory
-from rpslab.targets.ssh import SshTarget
-from rpslab.trials.arms import apply_settings
+from rpslab.chapters.round import Setting
+from rpslab.measure.targets.inventory import Inventory
+from rpslab.measure.targets.ssh import SshTarget
+from rpslab.measure.trials.arms import apply_settings
 target = SshTarget(Inventory.read(pathlib.Path(sys.argv[1])))
 with target.session(), target.testbed() as bed:
     apply_settings(bed, [

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from rpslab.errors import LabError
-from rpslab.importing import imports, wrk
 from rpslab.root import lab_root
+from rpslab.store.importing import imports, wrk
 from rpslab.store.published import table
 
 REPORT = """\

@@ -7,8 +7,8 @@ import tracemalloc
 import pytest
 
 from rpslab.errors import LabError
-from rpslab.importing import imported_profile, imports
-from rpslab.importing.imported_profile import read_profile
+from rpslab.store.importing import imported_profile, imports
+from rpslab.store.importing.imported_profile import read_profile
 
 CHAIN = "\t 4011a0 reply+0x1c (/opt/api)\n\t 401020 main+0x20 (/opt/api)\n\n"
 HEADERS = [

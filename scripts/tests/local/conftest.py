@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from rpslab.experiments.bench import open_bench
-from rpslab.options import parse_options
-from rpslab.servers.others import choose_server
-from rpslab.targets.local import LocalTarget
+from rpslab.measure.servers.custom import choose_server
+from rpslab.measure.session import open_session
+from rpslab.measure.targets.local import LocalTarget
+from rpslab.model.options import parse_options
 
 
 @pytest.fixture(autouse=True)
@@ -15,8 +15,8 @@ def as_root():
 
 
 @pytest.fixture
-def bench(tmp_path):
+def session(tmp_path):
     given = {"profile": "smoke", "data": str(tmp_path), "run": "run-test", "connections": 16}
     options = parse_options(given)
-    with open_bench(LocalTarget(), options, choose_server(options), print) as opened:
+    with open_session(LocalTarget(), options, choose_server(options), print) as opened:
         yield opened

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from namespace_shell import in_namespace
-from rpslab.notebook.by_hand import by_hand_view
-from rpslab.notebook.catalog import read_catalog
-from rpslab.rounds import parse_round
+from rpslab.chapters.by_hand import by_hand_view
+from rpslab.chapters.catalog import read_catalog
+from rpslab.chapters.round import parse_round
 
 KNOBS = [
     {"kind": "netfilter", "value": "none"},

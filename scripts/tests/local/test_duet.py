@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from rpslab.generators.wrk import Wrk, WrkClient, wrk_clients
-from rpslab.servers.others import Command
-from rpslab.trials import duet
-from rpslab.trials.arms import ArmSpec, live_arm
-from rpslab.trials.trial import Harvest, run_trial
+from rpslab.measure.load.wrk import Wrk, WrkClient, wrk_clients
+from rpslab.measure.servers.custom import Command
+from rpslab.measure.trials import duet
+from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.trial import Harvest, run_trial
 
 
 def logging_server(log, more=""):
@@ -20,28 +20,28 @@ def logging_server(log, more=""):
 
 
 @pytest.mark.parametrize("kind", ["", "fragile"])
-def test_the_arms_take_turns(bench, tmp_path, monkeypatch, kind):
+def test_the_arms_take_turns(session, tmp_path, monkeypatch, kind):
     monkeypatch.setattr(duet, "DRAIN_MS", 5000)  # so that a busy machine cannot use it up
     log, harvest = tmp_path / "log", Harvest()
     servers = {"a": logging_server(log), "b": logging_server(log, kind)}
-    specs = [ArmSpec(name, server, [], bench.options.load) for name, server in servers.items()]
-    drain = bench.must_drain(specs)
+    specs = [Arm(name, server, [], session.options.load) for name, server in servers.items()]
+    drain = session.must_drain(specs)
     assert drain == (kind == "fragile")
     with ExitStack() as stack:
-        arms = [stack.enter_context(live_arm(bench.target, spec, 8080)) for spec in specs]
+        arms = [stack.enter_context(live_arm(session.target, spec, 8080)) for spec in specs]
         run_trial(Wrk(), arms, harvest, drain=drain)
         for arm in arms:
             wrk_clients(arm)[0].check_reply()  # neither is left stopped
     assert [(t.turn_ms, t.drained) for t in harvest.trials] == [(duet.TURN_MS, drain)] * 2
     # Arms that ran at once would swap with each of the scheduler's slices, a few milliseconds.
     turns = len(list(itertools.groupby(log.read_text().split())))
-    assert 8 < turns < 4 * 1000 * bench.options.load.duration / duet.TURN_MS
+    assert 8 < turns < 4 * 1000 * session.options.load.duration / duet.TURN_MS
 
 
 @pytest.mark.parametrize(("connections", "naps"), [(32, True), (31, False)])
-def test_wrk_naps_if_it_has_connections_to_spare(bench, tmp_path, connections, naps):
-    spec = ArmSpec("a", logging_server(tmp_path / "log"), [])
-    with live_arm(bench.target, spec, 8080) as arm:
+def test_wrk_naps_if_it_has_connections_to_spare(session, tmp_path, connections, naps):
+    spec = Arm("a", logging_server(tmp_path / "log"), [])
+    with live_arm(session.target, spec, 8080) as arm:
         client = arm.bed.clients[0]
         prefix = " ".join(WrkClient(client, arm, connections * len(client.cpus)).prefix)
         wrk = f"{prefix} wrk -t 1 -c {connections} -d 1 {arm.running.url}"

@@ -10,9 +10,9 @@ import pytest
 from made_up_runs import MadeUpRun
 from namespace_shell import in_namespace
 from rpslab.analysis.advice import Advice, Item
+from rpslab.chapters.round import Setting
 from rpslab.errors import LabError
-from rpslab.exporting.files import export_files, write_files
-from rpslab.rounds import Setting
+from rpslab.tune.export.files import export_files, write_files
 
 KEPT = [
     Setting(kind="sysctl", name="net.core.somaxconn", value="7777"),

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from rpslab import LabError
-from rpslab.hosts.journal import Journal
-from rpslab.hosts.local import Machine
-from rpslab.hosts.privilege import Privilege
-from rpslab.hosts.process import Process
+from rpslab.measure.hosts.journal import Journal
+from rpslab.measure.hosts.local import Machine
+from rpslab.measure.hosts.privilege import Privilege
+from rpslab.measure.hosts.process import Process
 
 
 @pytest.fixture

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from rpslab import LabError
-from rpslab.experiments.experiment import Experiment, two_sides
-from rpslab.generators.wrk import Wrk
-from rpslab.hosts.host import Host, quote
-from rpslab.knobs.kinds import knob_for
-from rpslab.rounds import Setting, layered
-from rpslab.servers.starting import start_server
-from rpslab.trials.arms import ArmSpec, LiveArm, apply_settings, live_arm
-from rpslab.trials.trial import Harvest, run_trial
+from rpslab.chapters.round import Setting, layered
+from rpslab.measure.hosts.host import Host, quote
+from rpslab.measure.knobs.kinds import knob_for
+from rpslab.measure.load.wrk import Wrk
+from rpslab.measure.servers.starting import start_server
+from rpslab.measure.trials.arms import Arm, LiveArm, apply_settings, live_arm
+from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.model.experiment import Experiment, two_arms
 
 DEVICE = "/sys/class/net/{nic}/"
 
@@ -25,10 +25,10 @@ def setting(kind, value, name=""):
     return Setting(kind=kind, name=name, value=value)
 
 
-def while_connected(bench, bed, look):
+def while_connected(session, bed, look):
     """What a command prints on the server's host while a client holds a served connection."""
     with bed.server.host.journal.scope():
-        running = start_server(bench.server, bed.server, 8080, bench.server.stock)
+        running = start_server(session.server, bed.server, 8080, session.server.stock)
         client = (
             "import socket, subprocess\n"
             f"s = socket.create_connection(('{bed.server.address}', 8080))\n"
@@ -63,28 +63,28 @@ def while_connected(bench, bed, look):
     ],
     ids=str,
 )
-def test_a_namespace_knob_acts_on_real_traffic_and_is_undone(bench, knob, look, effect):
-    with bench.target.testbed() as bed:
+def test_a_namespace_knob_acts_on_real_traffic_and_is_undone(session, knob, look, effect):
+    with session.target.testbed() as bed:
         if knob.kind == "congestion":  # whatever this machine's default is, start from another
             apply_settings(
                 bed, [setting("congestion", "cubic" if knob.value == "reno" else "reno")]
             )
-        assert knob_for(knob).probe(bed, bench.server) == ""
+        assert knob_for(knob).probe(bed, session.server) == ""
         with bed.server.host.journal.scope():
             apply_settings(bed, [knob])
-            assert re.search(effect, while_connected(bench, bed, look))
+            assert re.search(effect, while_connected(session, bed, look))
             bed.server.host.execute("conntrack -F")
-        assert not re.search(effect, while_connected(bench, bed, look))
+        assert not re.search(effect, while_connected(session, bed, look))
 
 
-def test_interrupt_deferral_holds_packets_back_and_is_undone(bench):
+def test_interrupt_deferral_holds_packets_back_and_is_undone(session):
     # A wait of a fifth of a second cannot be mistaken for noise, and nothing can beat it.
     knobs = [
         setting("offload", "on", "generic-receive-offload"),
         setting("sysfs", "200000000", DEVICE + "gro_flush_timeout"),
         setting("sysfs", "50", DEVICE + "napi_defer_hard_irqs"),
     ]
-    with bench.target.testbed() as bed:
+    with session.target.testbed() as bed:
         host = bed.server.host
         with host.journal.scope():
             apply_settings(bed, knobs)
@@ -100,11 +100,11 @@ def test_interrupt_deferral_holds_packets_back_and_is_undone(bench):
         assert host.run(files).split() == ["0", "0"]
 
 
-def test_irq_suspension_is_set_and_undone_and_needs_no_napi(bench):
+def test_irq_suspension_is_set_and_undone_and_needs_no_napi(session):
     suspend = setting("irq-suspend", "5000000000")  # more than 32 bits hold
     knob = knob_for(suspend)
-    with bench.target.testbed() as bed:
-        if "needs Linux" in (reason := knob.probe(bed, bench.server)):
+    with session.target.testbed() as bed:
+        if "needs Linux" in (reason := knob.probe(bed, session.server)):
             pytest.skip(reason)
         assert reason == ""
         apply_settings(bed, [suspend])
@@ -129,13 +129,13 @@ def test_irq_suspension_is_set_and_undone_and_needs_no_napi(bench):
     ],
     ids=str,
 )
-def test_a_process_knob_acts_on_its_server_alone(bench, knob, look, effect):
+def test_a_process_knob_acts_on_its_server_alone(session, knob, look, effect):
     probe = f"{quote(sys.executable)} {quote(Path(__file__).with_name('epoll_params.py'))}"
-    with bench.planner() as planner:
-        assert planner.probe(knob, bench.server) == ""
+    with session.planner() as planner:
+        assert planner.probe(knob, session.server) == ""
     for knobs, expected in (([knob], True), ([], False)):
-        spec = ArmSpec("a", bench.server, layered(bench.server.stock, knobs))
-        with live_arm(bench.target, spec, 8080) as arm:
+        spec = Arm("a", session.server, layered(session.server.stock, knobs))
+        with live_arm(session.target, spec, 8080) as arm:
             pid = max(arm.running.process.family(), key=lambda m: (m.started, m.pid)).pid
             seen = arm.bed.server.host.run(look.format(pid=pid, epoll_params=probe))
             assert bool(re.search(effect, seen)) == expected
@@ -144,14 +144,14 @@ def test_a_process_knob_acts_on_its_server_alone(bench, knob, look, effect):
         assert not Path(f"/proc/{pid}/fd/0").exists()
 
 
-def test_a_build_flag_gives_another_binary(bench):
-    with bench.target.testbed() as bed:
+def test_a_build_flag_gives_another_binary(session):
+    with session.target.testbed() as bed:
         builds = [[], [setting("build-flag", "on", "PGO")], [setting("build-flag", "0", "OPT")]]
-        assert len({bench.server.digest(bed.server, knobs) for knobs in builds}) == 3
+        assert len({session.server.digest(bed.server, knobs) for knobs in builds}) == 3
 
 
-def test_the_hosts_own_firewall_comes_back(bench):
-    with bench.target.testbed() as bed:
+def test_the_hosts_own_firewall_comes_back(session):
+    with session.target.testbed() as bed:
         host = bed.server.host
         host.run(
             "nft add table inet mine"
@@ -182,27 +182,29 @@ def test_the_hosts_own_firewall_comes_back(bench):
     ],
     ids=str,
 )
-def test_local_never_sets_what_belongs_to_the_whole_machine(bench, knob):
-    with bench.planner() as planner:
-        plan = planner.plan(Experiment("test", "test", "round", two_sides([], [knob]))).plan
+def test_local_never_sets_what_belongs_to_the_whole_machine(session, knob):
+    with session.planner() as planner:
+        plan = planner.plan(Experiment("test", "test", "round", two_arms([], [knob]))).plan
     assert plan.not_run == "skipped"
     assert knob.key in plan.reason
 
 
-def test_a_knob_that_already_has_its_value_is_not_measured(bench):
-    with bench.planner() as planner:
+def test_a_knob_that_already_has_its_value_is_not_measured(session):
+    with session.planner() as planner:
         found = knob_for(setting("sysctl", "", "net.core.somaxconn")).read(planner.bed)
         same = setting("sysctl", found, "net.core.somaxconn")
         assert (
-            planner.plan(Experiment("t", "t", "round", two_sides([], [same]))).plan.not_run
+            planner.plan(Experiment("t", "t", "round", two_arms([], [same]))).plan.not_run
             == "already-set"
         )
 
 
-def test_a_knob_that_something_overwrites_spoils_the_trial(bench):
-    knobs = [*bench.server.stock, setting("sysctl", "999", "net.core.somaxconn")]
+def test_a_knob_that_something_overwrites_spoils_the_trial(session):
+    knobs = [*session.server.stock, setting("sysctl", "999", "net.core.somaxconn")]
     harvest = Harvest()
-    with live_arm(bench.target, ArmSpec("a", bench.server, knobs, bench.options.load), 8080) as arm:
+    with live_arm(
+        session.target, Arm("a", session.server, knobs, session.options.load), 8080
+    ) as arm:
         arm.bed.server.host.run("echo 5 > /proc/sys/net/core/somaxconn")
         run_trial(Wrk(), [arm], harvest)
     assert harvest.trials[0].problems == [
@@ -216,10 +218,10 @@ cat /sys/class/net/veth0/gro_flush_timeout"""
 
 
 @pytest.mark.parametrize("done_first", [False, True], ids=["before", "after"])
-def test_a_failure_at_any_step_leaves_every_knob_as_it_was(bench, monkeypatch, done_first):
+def test_a_failure_at_any_step_leaves_every_knob_as_it_was(session, monkeypatch, done_first):
     knobs = layered(
-        bench.server.stock,
-        bench.target.stock,
+        session.server.stock,
+        session.target.stock,
         [
             setting("sysctl", "999", "net.core.somaxconn"),
             setting("sysfs", "200000", DEVICE + "gro_flush_timeout"),
@@ -239,9 +241,9 @@ def test_a_failure_at_any_step_leaves_every_knob_as_it_was(bench, monkeypatch, d
 
         return maybe
 
-    with bench.target.testbed() as bed:
+    with session.target.testbed() as bed:
         host = bed.server.host
-        bench.server.command(bed.server, 8080, knobs)  # build first
+        session.server.command(bed.server, 8080, knobs)  # build first
         host.run("echo 1234 > /proc/sys/net/core/somaxconn")  # so that no default would do
         before = host.run(STATE)
         for step in itertools.count():
@@ -253,8 +255,8 @@ def test_a_failure_at_any_step_leaves_every_knob_as_it_was(bench, monkeypatch, d
             ):
                 patch.setattr(Host, "run", failing_at(step))
                 apply_settings(bed, knobs)
-                running = start_server(bench.server, bed.server, 8080, knobs)
-                LiveArm(ArmSpec("a", bench.server, knobs), bed, running).read_knobs()
+                running = start_server(session.server, bed.server, 8080, knobs)
+                LiveArm(Arm("a", session.server, knobs), bed, running).read_knobs()
                 finished = True
             assert host.run(STATE) == before, f"after a failure at step {step}"
             if finished:

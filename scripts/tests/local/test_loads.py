@@ -9,40 +9,42 @@ import pytest
 
 from rpslab import LabError, load
 from rpslab.analysis.gate import gate
-from rpslab.experiments.experiment import Experiment, two_sides
-from rpslab.experiments.loop import measure
-from rpslab.generators.wrk import Wrk
-from rpslab.request_mix import read_mix
-from rpslab.rounds import Load, Setting
-from rpslab.servers.others import Command
-from rpslab.trials.arms import ArmSpec, live_arm
-from rpslab.trials.trial import Harvest, run_trial
+from rpslab.chapters.round import Setting, Traffic
+from rpslab.measure.load.wrk import Wrk
+from rpslab.measure.loop import measure
+from rpslab.measure.servers.custom import Command
+from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.model.experiment import Experiment, two_arms
+from rpslab.model.request_mix import read_mix
 
 ODD = f"{sys.executable} {Path(__file__).with_name('odd_server.py')} {{host}} {{port}}"
 
 
-def compared(bench, kind):
-    bench.server = Command(f"{ODD} {kind}", duet=True)
-    bench.options = bench.options.model_copy(update={"setups": 1, "connections": 64, "path": "/"})
-    bench.provision()
-    measure(bench, [Experiment("x", "x", "round", two_sides([], []), bare=True)])
-    lab = load(bench.options.data)
+def compared(session, kind):
+    session.server = Command(f"{ODD} {kind}", duet=True)
+    session.options = session.options.model_copy(
+        update={"setups": 1, "connections": 64, "path": "/"}
+    )
+    session.provision()
+    measure(session, [Experiment("x", "x", "round", two_arms([], []), bare=True)])
+    lab = load(session.options.data)
     return lab.comparisons.iloc[0], lab.results(lab.opened[0])[0]
 
 
-def one_trial(bench, command, settings=(), **asked):
-    spec = ArmSpec(
-        "a", Command(command, False), settings, Load(connections=8, duration=0.6, **asked)
+def one_trial(session, command, settings=(), **asked):
+    spec = Arm(
+        "a", Command(command, False), settings, Traffic(connections=8, duration=0.6, **asked)
     )
     harvest = Harvest()
-    with live_arm(bench.target, spec, 8080) as arm:
+    with live_arm(session.target, spec, 8080) as arm:
         run_trial(Wrk(), [arm], harvest)
     return harvest.trials[0]
 
 
 @pytest.mark.parametrize("status", ["302", "204"])
-def test_a_reply_that_changes_under_load_is_invalid(bench, status):
-    row, _ = compared(bench, status)
+def test_a_reply_that_changes_under_load_is_invalid(session, status):
+    row, _ = compared(session, status)
     assert row.verdict == "invalid"
     assert f"such as {status}" in row.reason
 
@@ -55,8 +57,8 @@ def test_a_reply_that_changes_under_load_is_invalid(bench, status):
         ("hangs-up", "closed each connection after 1 request,", False),
     ],
 )
-def test_what_a_valid_trial_did_not_measure_is_said(bench, kind, said, in_doubt):
-    row, result = compared(bench, kind)
+def test_what_a_valid_trial_did_not_measure_is_said(session, kind, said, in_doubt):
+    row, result = compared(session, kind)
     assert row.verdict == "inconclusive"
     assert said in row.warning
     if in_doubt:
@@ -64,17 +66,17 @@ def test_what_a_valid_trial_did_not_measure_is_said(bench, kind, said, in_doubt)
         assert gate(replace(result, verdict="faster", estimate=sure), 3).outcome == "undecided"
 
 
-def test_a_server_that_is_still_starting_is_waited_for(bench):
-    row, result = compared(bench, "late")
+def test_a_server_that_is_still_starting_is_waited_for(session):
+    row, result = compared(session, "late")
     assert row.verdict == "inconclusive"
     assert result.said("remarks") == []
 
 
-def test_the_server_sees_the_mix(bench, tmp_path):
+def test_the_server_sees_the_mix(session, tmp_path):
     (tmp_path / "mix").write_text(
         "\ufeff# shop\r\n70%\tget /a?x=1\r\n\r\n25 POST /b # cart\r\n5 GET /c"
     )
-    one_trial(bench, f"{ODD} plain {tmp_path}/log", mix=read_mix(str(tmp_path / "mix")))
+    one_trial(session, f"{ODD} plain {tmp_path}/log", mix=read_mix(str(tmp_path / "mix")))
     seen = Counter(line.partition(" ")[2] for line in (tmp_path / "log").read_text().splitlines())
     shares = {request: 100 * count / seen.total() for request, count in seen.items()}
     assert shares == pytest.approx({"GET /a?x=1": 70, "POST /b": 25, "GET /c": 5}, abs=2)
@@ -94,24 +96,24 @@ def test_a_bad_mix_gets_one_line(tmp_path, text, said):
         read_mix(str(tmp_path / "mix"))
 
 
-def test_churn_opens_a_connection_for_each_request(bench, tmp_path):
-    trial = one_trial(bench, f"{ODD} plain {tmp_path}/log", keep_alive=False)
+def test_churn_opens_a_connection_for_each_request(session, tmp_path):
+    trial = one_trial(session, f"{ODD} plain {tmp_path}/log", keep_alive=False)
     connections = [line.split()[0] for line in (tmp_path / "log").read_text().splitlines()]
     assert len(set(connections)) == len(connections) > 100
     assert trial.counters["TcpPassiveOpens"] == pytest.approx(len(connections), abs=20)
 
 
-def test_a_log_is_capped(bench):
-    spec = ArmSpec("a", Command(f"{ODD} chatty", False), [], Load(connections=8, duration=1))
-    with live_arm(bench.target, spec, 8080) as arm:
+def test_a_log_is_capped(session):
+    spec = Arm("a", Command(f"{ODD} chatty", False), [], Traffic(connections=8, duration=1))
+    with live_arm(session.target, spec, 8080) as arm:
         run_trial(Wrk(), [arm], harvest := Harvest())
         size = arm.bed.server.host.run(f"sleep 1.5; stat -c %s {arm.running.process.files}.log")
     assert harvest.trials[0].counters["TcpOutSegs"] * 2000 > 2 << 20 > int(size)
 
 
-def test_delay_works_or_is_refused_in_one_line(bench):
+def test_delay_works_or_is_refused_in_one_line(session):
     try:
-        trial = one_trial(bench, f"{ODD} plain", delay_ms=100)
+        trial = one_trial(session, f"{ODD} plain", delay_ms=100)
     except LabError as error:
         assert "need netem" in str(error) and "\n" not in str(error)
     else:
@@ -133,27 +135,27 @@ def test_delay_works_or_is_refused_in_one_line(bench):
         ),
     ],
 )
-def test_a_knob_that_another_masks_is_named(bench, knobs, why):
+def test_a_knob_that_another_masks_is_named(session, knobs, why):
     settings = [Setting(kind=kind, name=name, value=value) for kind, name, value in knobs]
-    masked = one_trial(bench, f"{ODD} plain", settings).masked
+    masked = one_trial(session, f"{ODD} plain", settings).masked
     assert [why in each for each in masked.values()] == [True] * bool(why)
 
 
-def test_somaxconn_is_not_masked_when_the_queue_grew(bench):
+def test_somaxconn_is_not_masked_when_the_queue_grew(session):
     raised = Setting(kind="sysctl", name="net.core.somaxconn", value="262144")
-    trial = one_trial(bench, f"{ODD} long-queue", [raised])
+    trial = one_trial(session, f"{ODD} long-queue", [raised])
     assert (trial.in_force["listen backlog"], trial.masked) == ("65535", {})
 
 
-def test_the_congestion_sysctl_is_not_masked_by_stocks_route(bench):
+def test_the_congestion_sysctl_is_not_masked_by_stocks_route(session):
     reno = Setting(kind="sysctl", name="net.ipv4.tcp_congestion_control", value="reno")
-    with bench.planner() as planner:
+    with session.planner() as planner:
         found = reno.model_copy(
             update={"value": planner.bed.server.host.run("sysctl -n " + reno.name).strip()}
         )
         plans = [
-            planner.plan(Experiment("x", "x", "round", two_sides([], [s]))) for s in (reno, found)
+            planner.plan(Experiment("x", "x", "round", two_arms([], [s]))) for s in (reno, found)
         ]
     assert bool(plans[1].plan.not_run) == (found.value == "cubic")
-    with live_arm(bench.target, plans[0].arms[1], 8080) as arm:
+    with live_arm(session.target, plans[0].arms[1], 8080) as arm:
         assert arm.in_force["congestion control"] == "reno"

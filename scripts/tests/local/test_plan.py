@@ -7,11 +7,11 @@ from click.testing import CliRunner
 
 from lab_support import ROOT
 from rpslab import Chapter, load
+from rpslab.chapters.catalog import read_catalog, read_cells
 from rpslab.cli.plan import plan
-from rpslab.experiments import loop
-from rpslab.notebook.catalog import read_catalog, read_cells
-from rpslab.servers.jsond import Jsond
-from rpslab.targets.local import STOCK
+from rpslab.measure import loop
+from rpslab.measure.servers.jsond import Jsond
+from rpslab.measure.targets.local import STOCK
 
 MEASURING = [
     pytest.param(

@@ -12,7 +12,7 @@ import pexpect
 import pytest
 
 from lab_support import ROOT, RPSLAB, results
-from rpslab.hosts.host import quote
+from rpslab.measure.hosts.host import quote
 
 UID = 54321
 PASSWORD = "only-in-this-test"

@@ -10,7 +10,7 @@ import pytest
 
 from lab_support import ROOT, everything_in, lab, refusal, results, small_lab
 from rpslab import load
-from rpslab.notebook.new_chapter import new_chapter, write_notebook
+from rpslab.chapters.new_chapter import new_chapter, write_notebook
 from rpslab.store.runs import run_folders
 
 BRIEF = ("--profile", "smoke", "-p", "setups", "1")

@@ -11,16 +11,16 @@ from lab_support import lab, refusal
 from made_up_runs import trial_files
 from rpslab import load
 from rpslab.analysis.advice import Advice, advice_from_search, reviewed
-from rpslab.experiments import loop
-from rpslab.exporting.annotated import annotated_files
-from rpslab.notebook.catalog import all_rounds
-from rpslab.options import parse_options
-from rpslab.rounds import Round
-from rpslab.search.reading import read_candidates, tuning_files
-from rpslab.search.search import search
-from rpslab.servers.others import choose_server
+from rpslab.chapters.catalog import all_rounds
+from rpslab.chapters.round import Round
+from rpslab.measure import loop
+from rpslab.measure.servers.custom import choose_server
+from rpslab.model.options import parse_options
 from rpslab.store.records import Decision
 from rpslab.store.runs import Run
+from rpslab.tune.export.annotated import annotated_files
+from rpslab.tune.reading import read_candidates, tuning_files
+from rpslab.tune.search import search
 
 SERVER = "app"
 
@@ -31,19 +31,19 @@ def words_for(arm):
 
 
 @pytest.fixture
-def searched(bench, monkeypatch):
+def searched(session, monkeypatch):
     """`worth` gives an arm's rate over stock's, from what it has and its load.
     `masking` is an option, and another that it switches off."""
 
     def run(worth, options=(), tail=lambda has: 1, masking=("", ""), check_noise=0.01, **given):
         noise = random.Random(1)
 
-        def play(bench, boot, sitting):
+        def play(session, boot, batch):
             folders = {}
-            for take in sitting:
-                arms = {arm.name: arm for turn in take.turns for arm in turn.arms}
+            for setup in batch:
+                arms = {arm.name: arm for turn in setup.turns for arm in turn.arms}
                 has = {n: words_for(a) for n, a in arms.items()}
-                spread = check_noise if take.planned.plan.role == "check" else 0.01
+                spread = check_noise if setup.planned.plan.role == "check" else 0.01
                 masked = {
                     n: {s.key: "off" for s in a.settings if s.name == masking[1]}
                     if {*masking} <= has[n]
@@ -54,27 +54,27 @@ def searched(bench, monkeypatch):
                     n: 1e5 * worth(has[n], a.load) * math.exp(noise.gauss(0, spread))
                     for n, a in arms.items()
                 }
-                seconds = take.planned.plan.a.load.duration * (1 + (take.name == "profile"))
+                seconds = setup.planned.plan.a.load.duration * (1 + (setup.name == "profile"))
                 p99 = {n: round(900 * tail(has[n]) * math.exp(noise.gauss(0, 0.01))) for n in arms}
-                folders[take.folder] = trial_files(rates, None, seconds, p99, masked)
+                folders[setup.folder] = trial_files(rates, None, seconds, p99, masked)
             return folders
 
         monkeypatch.setattr(loop, "_play", play)
         if options:
             given["server_cmd"] = " ".join([SERVER, *(f"{name}={{{name}}}" for name in options)])
             given["tune_try"] = "\n".join(f"{name}=0,1" for name in options)
-        bench.options = parse_options(
-            bench.options.changed() | {"profile": "quick", "duet": True} | given
+        session.options = parse_options(
+            session.options.changed() | {"profile": "quick", "duet": True} | given
         )
-        bench.server = choose_server(bench.options)
-        monkeypatch.setattr(bench, "check_server", lambda *_: None)
-        monkeypatch.setattr(bench, "must_drain", lambda _: False)
-        monkeypatch.setattr("rpslab.experiments.provenance.price_host", lambda *_: "{}")
-        monkeypatch.setattr("rpslab.experiments.provenance._digests", lambda *_: {})
-        bench.provision()
-        search(bench, Round(name="tune", search=True), [])
-        decision = load(bench.options.data).decision(bench.writer.run)
-        rows = load(bench.options.data).comparisons.set_index("comparison")
+        session.server = choose_server(session.options)
+        monkeypatch.setattr(session, "check_server", lambda *_: None)
+        monkeypatch.setattr(session, "must_drain", lambda _: False)
+        monkeypatch.setattr("rpslab.measure.provenance.price_host", lambda *_: "{}")
+        monkeypatch.setattr("rpslab.measure.provenance._digests", lambda *_: {})
+        session.provision()
+        search(session, Round(name="tune", search=True), [])
+        decision = load(session.options.data).decision(session.writer.run)
+        rows = load(session.options.data).comparisons.set_index("comparison")
         return decision, {each.key for each in decision.candidates if each.kept}, rows
 
     return run
@@ -111,15 +111,15 @@ def test_what_only_switches_off_a_loser_is_not_kept_on_a_noisy_check(searched):
     assert searched(worth, options, masking=("off", "costly"), check_noise=0.08)[1] == {"plain"}
 
 
-def test_jsond_starts_with_any_two_rounds_that_a_screen_may_pair(bench):
+def test_jsond_starts_with_any_two_rounds_that_a_screen_may_pair(session):
     rounds = all_rounds()
-    with bench.planner() as planner:
+    with session.planner() as planner:
         pool = [each for each in read_candidates(planner, rounds) if each.status == "try"]
     flagged = [each for each in pool if any(s.kind == "server-flag" for s in each.settings)]
     pairs = [(a, b) for a, b in combinations(flagged, 2) if not a.excludes(b)]
     assert pairs
     for a, b in pairs:
-        bench.check_server(bench.server, [*a.settings, *b.settings])
+        session.check_server(session.server, [*a.settings, *b.settings])
 
 
 def deferring(has, load):
@@ -179,7 +179,7 @@ def test_a_short_path_gives_no_verdict_on_a_line_for_long_ones(searched, tmp_pat
     assert not decision.holds
 
 
-def test_a_file_loses_only_its_harmful_line(searched, bench, tmp_path):
+def test_a_file_loses_only_its_harmful_line(searched, session, tmp_path):
     file = tmp_path / "web.conf"
     file.write_text("\n".join(LINES))
     decision, _, rows = searched(product(reno=0.6), tune_from=str(file), delay_ms=80)
@@ -202,9 +202,9 @@ def test_a_file_loses_only_its_harmful_line(searched, bench, tmp_path):
     assert "not the settings that run-test searched" in refusal(*words, "--force")
 
 
-def test_the_one_who_lifts_a_guard_gets_the_setting_and_a_later_export_does_not(searched, bench):
+def test_the_one_who_lifts_a_guard_gets_the_setting_and_a_later_export_does_not(searched, session):
     decision, _, _ = searched(deferring, ["defer", "plain"], guard_light_load="off")
-    asked = bench.writer.run, decision, lambda _: False
+    asked = session.writer.run, decision, lambda _: False
     assert len(advice_from_search(*asked, accept_lifted=True).switched_on) == 2
     assert not advice_from_search(*asked).switched_on
 
@@ -231,10 +231,10 @@ def after_sysctl(*files):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
 
 
-def test_sysctl_leaves_in_force_exactly_the_lines_that_are_kept(bench, tmp_path, monkeypatch):
-    bench.provision()
-    run, stock, dropped_in_all = bench.writer.run, after_sysctl(), 0
-    with bench.planner() as planner:
+def test_sysctl_leaves_in_force_exactly_the_lines_that_are_kept(session, tmp_path, monkeypatch):
+    session.provision()
+    run, stock, dropped_in_all = session.writer.run, after_sysctl(), 0
+    with session.planner() as planner:
         for seed in range(25):
             chance = random.Random(seed)
             files = generated_files(chance, tmp_path)

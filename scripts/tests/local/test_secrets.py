@@ -7,10 +7,10 @@ import pytest
 
 from lab_support import everything_in, lab, refusal
 from rpslab import LabError
-from rpslab.experiments.bench import open_bench
-from rpslab.options import parse_options
-from rpslab.servers.others import choose_server
-from rpslab.targets.local import LocalTarget
+from rpslab.measure.servers.custom import choose_server
+from rpslab.measure.session import open_session
+from rpslab.measure.targets.local import LocalTarget
+from rpslab.model.options import parse_options
 
 BRIEF = ("--profile", "smoke", "-p", "setups", "1", "-p", "connections", "4")
 APP = """import http.server, os, sys
@@ -80,8 +80,8 @@ def test_a_crash_prints_its_log_without_the_secrets(app, tmp_path):
 def provision(tmp_path, **given):
     given |= {"profile": "smoke", "data": str(tmp_path), "run": "run-test", "connections": 4}
     options = parse_options({"expect_body": "planted"} | given)
-    with open_bench(LocalTarget(), options, choose_server(options), print) as bench:
-        bench.provision()
+    with open_session(LocalTarget(), options, choose_server(options), print) as session:
+        session.provision()
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ import pytest
 
 from rpslab.analysis.doubts import said_of
 from rpslab.analysis.readings import Reading
-from rpslab.generators.wrk import Wrk
-from rpslab.rounds import Load
-from rpslab.servers.others import Command
+from rpslab.chapters.round import Traffic
+from rpslab.measure.load.wrk import Wrk
+from rpslab.measure.servers.custom import Command
+from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.trial import Harvest, run_trial
 from rpslab.store.measurements import parse_output
-from rpslab.store.records import Arm
-from rpslab.trials.arms import ArmSpec, live_arm
-from rpslab.trials.trial import Harvest, run_trial
+from rpslab.store.records import StoredArm
 
 SERVER = f"{sys.executable} {Path(__file__).with_name('watched_server.py')} {{host}} {{port}}"
 TLS = {"scheme": "https"}
@@ -31,13 +31,13 @@ def pem(tmp_path_factory):
     return path
 
 
-def trial_of(bench, command, pem, asked, warmup=0):
-    load = Load(**{"connections": 40, "duration": 0.7} | asked)
+def trial_of(session, command, pem, asked, warmup=0):
+    load = Traffic(**{"connections": 40, "duration": 0.7} | asked)
     server = Command(f"{command} {pem}" if load.scheme == "https" else command, False)
-    with live_arm(bench.target, ArmSpec("a", server, [], load, short=True), 8080) as arm:
+    with live_arm(session.target, Arm("a", server, [], load, short=True), 8080) as arm:
         run_trial(Wrk(), [arm], harvest := Harvest(), warmup)
     (trial,) = harvest.trials
-    stored = Arm(name="a", server="x", load=load.model_dump())
+    stored = StoredArm(name="a", server="x", load=load.model_dump())
     measured = parse_output(harvest.raw[trial.outputs[0]])
     return Reading(SimpleNamespace(folder=Path("setup-01")), stored, trial, measured)
 
@@ -62,17 +62,17 @@ def complaints(reading):
         ("resets", {}, "closed 2 of 4"),
     ],
 )
-def test_one_in_twenty_going_wrong_in_mid_trial_is_seen(bench, pem, kind, asked, said):
-    assert said in " ".join(complaints(trial_of(bench, f"{SERVER} {kind}", pem, asked)))
+def test_one_in_twenty_going_wrong_in_mid_trial_is_seen(session, pem, kind, asked, said):
+    assert said in " ".join(complaints(trial_of(session, f"{SERVER} {kind}", pem, asked)))
 
 
-def test_the_warm_up_is_checked_too(bench, pem):
-    reading = trial_of(bench, f"{SERVER} errs", pem, {}, warmup=0.5)
+def test_the_warm_up_is_checked_too(session, pem):
+    reading = trial_of(session, f"{SERVER} errs", pem, {}, warmup=0.5)
     assert reading.problems[0].startswith("in the warm-up")
 
 
-def test_a_rate_that_a_limiter_set_is_in_doubt(bench, pem):
-    reading = trial_of(bench, f"{SERVER} limits", pem, {})
+def test_a_rate_that_a_limiter_set_is_in_doubt(session, pem):
+    reading = trial_of(session, f"{SERVER} limits", pem, {})
     if reading.busier_side > 0.5 and reading.process_seconds < 0.1:
         pytest.skip("other programs keep these CPUs busy")
     assert "rate limiter" in " ".join(complaints(reading))
@@ -94,8 +94,8 @@ def test_a_rate_that_a_limiter_set_is_in_doubt(bench, pem):
         ("slow", {"connections": 64}),
     ],
 )
-def test_an_honest_server_raises_no_alarm(bench, pem, kind, asked):
-    reading = trial_of(bench, f"{SERVER} {kind}", pem, asked)
+def test_an_honest_server_raises_no_alarm(session, pem, kind, asked):
+    reading = trial_of(session, f"{SERVER} {kind}", pem, asked)
     served, requests = reading.measured.served, reading.measured.requests
     in_flight = reading.arm.load.connections * reading.arm.load.pipeline
     assert 0 < requests <= served.replies <= requests + in_flight
@@ -105,7 +105,7 @@ def test_an_honest_server_raises_no_alarm(bench, pem, kind, asked):
         assert complaints(reading) == []
 
 
-def test_one_thread_behind_a_short_queue_raises_no_alarm(bench, pem):
+def test_one_thread_behind_a_short_queue_raises_no_alarm(session, pem):
     start = "import http.server as h; h.HTTPServer(('{host}', {port}), h.SimpleHTTPRequestHandler)"
     command = f'{sys.executable} -c "{start}.serve_forever()"'
-    assert complaints(trial_of(bench, command, pem, {"path": "/", "connections": 256})) == []
+    assert complaints(trial_of(session, command, pem, {"path": "/", "connections": 256})) == []

@@ -13,11 +13,11 @@ from playwright.sync_api import expect
 
 from lab_support import lab as run_lab
 from made_up_runs import NETFILTER, MadeUpRun, ec2_run
+from rpslab.chapters.new_chapter import new_chapter, write_notebook
 from rpslab.errors import LabError
-from rpslab.importing.imports import Labels, from_file
-from rpslab.notebook.new_chapter import new_chapter, write_notebook
 from rpslab.root import lab_root
 from rpslab.site.build import build_site
+from rpslab.store.importing.imports import Labels, from_file
 from site_support import dead_links, mkdocs_build, pages, read_page
 
 LABEL = '<script>alert(1)</script><img src=x onerror="alert(2)"> $(reboot) **[a](b)**'
@@ -45,7 +45,7 @@ def write_chapter(lab, *more):
         new_code_cell('replay = ""', metadata={"tags": ["parameters"]}),
         new_code_cell(f"ROUND = {NETFILTER!r}", metadata={"tags": ["round"]}),
         new_code_cell(
-            "from rpslab.notebook.chapter import Chapter\n"
+            "from rpslab.chapters.chapter import Chapter\n"
             'found = Chapter("netfilter", globals()).measure(ROUND)'
         ),
         *map(new_code_cell, ["found.chart()", "found.explain()", "found.flame_graph()", *more]),

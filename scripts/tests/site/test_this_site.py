@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from rpslab import load
-from rpslab.notebook.catalog import read_catalog
+from rpslab.chapters.catalog import read_catalog
 from rpslab.root import lab_root
 from site_support import dead_links, mkdocs_build, pages, read_page
 

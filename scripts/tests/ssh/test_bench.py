@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import pytest
 
-from rpslab.experiments import bench
-from rpslab.experiments.expansion import expand
-from rpslab.experiments.planning import Planner
-from rpslab.generators.wrk import Wrk
-from rpslab.knobs.boot import BootKnob
-from rpslab.options import Options
-from rpslab.rounds import Load, Setting, parse_round
-from rpslab.servers.others import Command, named_server
+from rpslab.chapters.expansion import expand
+from rpslab.chapters.round import Setting, Traffic, parse_round
+from rpslab.measure import session
+from rpslab.measure.knobs.boot import BootKnob
+from rpslab.measure.load.wrk import Wrk
+from rpslab.measure.planning import Planner
+from rpslab.measure.servers.custom import Command, named_server
+from rpslab.measure.targets.inventory import Inventory
+from rpslab.measure.targets.ssh import SshTarget
+from rpslab.measure.trials import arms, trial
+from rpslab.model.options import Options
 from rpslab.store.scrub import Scrubber
-from rpslab.targets.inventory import Inventory
-from rpslab.targets.ssh import SshTarget
-from rpslab.trials import arms, trial
 from ssh.sshd_hosts import CUT_THIS_CONNECTION
 
 
@@ -57,7 +57,7 @@ def test_a_risky_round_waits_for_consent_and_a_reboot_for_its_own(hosts, invento
 def test_a_set_up_is_repeated_after_a_lost_connection_or_a_breach(
     hosts, inventory, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(bench, "REST_SECONDS", 0)
+    monkeypatch.setattr(session, "REST_SECONDS", 0)
     breaches = itertools.count(step=5000)
     monkeypatch.setattr(
         trial, "allowances", lambda _: Counter(pps_allowance_exceeded=next(breaches))
@@ -66,7 +66,7 @@ def test_a_set_up_is_repeated_after_a_lost_connection_or_a_breach(
 
     def measure():
         harvest = trial.Harvest()
-        spec = arms.ArmSpec("a", jsond, jsond.stock, Load(connections=2, duration=1))
+        spec = arms.Arm("a", jsond, jsond.stock, Traffic(connections=2, duration=1))
         with arms.live_arm(target, spec, 8080) as arm:
             if not said:
                 arm.bed.server.host.run(CUT_THIS_CONNECTION)
@@ -74,7 +74,7 @@ def test_a_set_up_is_repeated_after_a_lost_connection_or_a_breach(
         return {"one": harvest.files}
 
     options = Options(data=str(tmp_path), run="run-1")
-    with bench.open_bench(target, options, jsond, said.append) as opened:
+    with session.open_session(target, options, jsond, said.append) as opened:
         opened.keep("one", measure)
     assert said == [
         "one: the connection was lost, trying again",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rpslab.notebook.new_chapter import new_chapter, write_notebook
+from rpslab.chapters.new_chapter import new_chapter, write_notebook
 from rpslab.root import lab_root
 from ssh.sshd_hosts import ADDRESSES
 

@@ -13,12 +13,12 @@ from hashlib import sha256
 import pytest
 
 from rpslab.errors import LabError
-from rpslab.hosts.host import ConnectionLost, Outcome
-from rpslab.hosts.process import Process
-from rpslab.hosts.ssh import SshHost
-from rpslab.hosts.ssh_session import Session
-from rpslab.targets.inventory import Inventory
-from rpslab.targets.ssh import SshTarget
+from rpslab.measure.hosts.host import ConnectionLost, Outcome
+from rpslab.measure.hosts.process import Process
+from rpslab.measure.hosts.ssh import SshHost
+from rpslab.measure.hosts.ssh_session import Session
+from rpslab.measure.targets.inventory import Inventory
+from rpslab.measure.targets.ssh import SshTarget
 from ssh.sshd_hosts import CUT_THIS_CONNECTION
 
 SETTING = "/proc/sys/net/core/somaxconn"  # each namespace has its own
@@ -84,9 +84,9 @@ def test_two_runs_share_a_client_in_turns(hosts, tmp_path):
     )
     with first.session(), second.session(), second.testbed() as waiting:
         with ThreadPoolExecutor() as pool, first.testbed() as bed:
-            bed.take_turn()
+            bed.reserve_clients()
             load = Process.start(bed.clients[0].host, "load", "sleep 600", first.work + "/load")
-            turn = pool.submit(lambda: waiting.take_turn() or hosts.processes("bench-load1"))
+            turn = pool.submit(lambda: waiting.reserve_clients() or hosts.processes("bench-load1"))
             with pytest.raises(TimeoutError):
                 turn.result(timeout=0.3)
         assert load.leader not in turn.result()
@@ -130,8 +130,10 @@ def test_the_testbed_is_found_by_route(hosts):
         hosts.run(name, "ip link add docker0 up type bridge; ip addr add 172.17.0.1/16 dev docker0")
     target = SshTarget(Inventory.read(hosts.file))
     with target.session(), target.testbed() as testbed:
-        seats = [(seat.nic, seat.address) for seat in (testbed.server, *testbed.clients)]
-    assert seats == [("lan0", "10.99.0.1"), ("lan0", "10.99.0.2"), ("lan0", "10.99.0.3")]
+        endpoints = [
+            (endpoint.nic, endpoint.address) for endpoint in (testbed.server, *testbed.clients)
+        ]
+    assert endpoints == [("lan0", "10.99.0.1"), ("lan0", "10.99.0.2"), ("lan0", "10.99.0.3")]
     assert not target.no_claim
 
 
@@ -149,9 +151,9 @@ def test_one_machine_under_two_names_claims_nothing(hosts):
 
 CONTROLLER = f"""
 import pathlib, sys
-from rpslab.hosts.process import Process
-from rpslab.targets.inventory import Inventory
-from rpslab.targets.ssh import SshTarget
+from rpslab.measure.hosts.process import Process
+from rpslab.measure.targets.inventory import Inventory
+from rpslab.measure.targets.ssh import SshTarget
 target = SshTarget(Inventory.read(pathlib.Path(sys.argv[1])))
 with target.session():
     host = target.server

@@ -1,9 +1,9 @@
 import pytest
 
 from rpslab.errors import LabError
-from rpslab.options import Options
-from rpslab.targets.inventory import Inventory
-from rpslab.targets.ssh import inventory_of
+from rpslab.measure.targets.inventory import Inventory
+from rpslab.measure.targets.ssh import inventory_of
+from rpslab.model.options import Options
 
 CLEAN = 'server = "me@a"\nclients = ["b:2222"]\n'
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rpslab.errors import LabError
-from rpslab.tuning_files import read_tuning_file, sysctl_path
+from rpslab.tune.files import read_tuning_file, sysctl_path
 
 SYSCTL = """\
 # Größe der Warteschlange

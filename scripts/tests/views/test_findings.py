@@ -3,10 +3,10 @@ import pytest
 
 from made_up_runs import NETFILTER, MadeUpRun
 from rpslab import load
+from rpslab.chapters.by_hand import by_hand_view
+from rpslab.chapters.catalog import find_chapter, read_catalog
+from rpslab.chapters.round import Published, parse_round
 from rpslab.errors import LabError
-from rpslab.notebook.by_hand import by_hand_view
-from rpslab.notebook.catalog import find_chapter, read_catalog
-from rpslab.rounds import Published, parse_round
 from rpslab.store.records import Costs
 from rpslab.views import Findings, flame, published_steps
 

@@ -12,7 +12,7 @@ from lab_support import ROOT
 from made_up_runs import MadeUpRun
 from rpslab import load
 from rpslab.analysis.edits import edited
-from rpslab.notebook.catalog import read_catalog
+from rpslab.chapters.catalog import read_catalog
 from rpslab.site import headlines, home, runs
 from rpslab.views.machines import certainty
 

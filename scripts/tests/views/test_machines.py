@@ -7,7 +7,7 @@ import pytest
 from lab_support import ROOT, lab
 from made_up_runs import NETFILTER, MadeUpRun
 from rpslab import LabError, load
-from rpslab.rounds import parse_round
+from rpslab.chapters.round import parse_round
 from rpslab.site.headlines import regenerated
 from rpslab.views import Findings
 from rpslab.views.machines import certainty

@@ -6,8 +6,8 @@ import pytest
 
 from rpslab import load
 from rpslab.analysis.verdicts import judge_run
+from rpslab.chapters.new_chapter import write_notebook
 from rpslab.errors import LabError
-from rpslab.notebook.new_chapter import write_notebook
 from rpslab.root import lab_root
 
 ROUND = {"name": "field"}

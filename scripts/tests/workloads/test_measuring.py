@@ -8,9 +8,9 @@ import pytest
 from rpslab import load
 from rpslab.analysis.verdicts import judge_run
 from rpslab.errors import LabError
-from rpslab.generators import oha
+from rpslab.measure.load import oha
+from rpslab.measure.targets.local import LocalTarget
 from rpslab.store.measurements import share_over
-from rpslab.targets.local import LocalTarget
 from ssh.sshd_hosts import ADDRESSES, sshd_hosts
 
 ROUTES = {"workloads": "on"}
@@ -132,7 +132,7 @@ def test_over_ssh(chapter, tmp_path, monkeypatch):
     here = LocalTarget()
     with here.session():  # the SSH hosts have a /var/tmp of their own, and no registry
         built = shutil.copy(oha.find_or_build(here.machine), tmp_path)
-    monkeypatch.setattr("rpslab.generators.fixed_rate.find_or_build", lambda host: built)
+    monkeypatch.setattr("rpslab.measure.load.fixed_rate.find_or_build", lambda host: built)
     with sshd_hosts(tmp_path) as hosts:
         lab = chapter("scaling", target="ssh", hosts=str(hosts.file))
         points = {f"of-{n}": {"x": n, "client_hosts": n, "load": {}} for n in (1, 2)}

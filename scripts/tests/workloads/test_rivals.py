@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from rpslab.generators.wrk import Wrk, wrk_clients
+from rpslab.chapters.round import Traffic
+from rpslab.measure.load.wrk import Wrk, wrk_clients
+from rpslab.measure.servers.custom import named_server, rival_names
+from rpslab.measure.targets.local import LocalTarget
+from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.trial import Harvest, run_trial
 from rpslab.root import lab_root
-from rpslab.rounds import Load
-from rpslab.servers.others import named_server, rival_names
-from rpslab.targets.local import LocalTarget
-from rpslab.trials.arms import ArmSpec, live_arm
-from rpslab.trials.trial import Harvest, run_trial
 
 ONE_FOR_EACH_TOOLCHAIN = "nginx h2o may-minihttp silverlining netty nodejs uvicorn"
 CHOSEN = os.environ.get("RPSLAB_RIVALS", ONE_FOR_EACH_TOOLCHAIN)
@@ -50,10 +50,10 @@ def test_a_rival_builds_and_serves(name, tmp_path, monkeypatch):
         with target.testbed() as bed:
             assert server.obstacle(bed.server) == ""
         with live_arm(
-            target, ArmSpec("a", server, [], Load(connections=8, duration=1)), 8080
+            target, Arm("a", server, [], Traffic(connections=8, duration=1)), 8080
         ) as arm:
             run_trial(Wrk(), [arm], harvest)  # checks the body first
-            arm.spec = ArmSpec("a", server, [], Load(path="/missing", expect_status=404))
+            arm.spec = Arm("a", server, [], Traffic(path="/missing", expect_status=404))
             wrk_clients(arm)[0].check_reply()
     report = harvest.raw["a1.wrk.txt"]
     assert '"read":0,"write":0,"status":0' in report

@@ -7,15 +7,15 @@ from rpslab import load
 from rpslab.analysis.edits import edited
 from rpslab.analysis.readings import DELAYED_US
 from rpslab.analysis.verdicts import judge_run
+from rpslab.chapters.round import parse_round
 from rpslab.errors import LabError
-from rpslab.generators.oha import Stream, read_streams
-from rpslab.rounds import parse_round
+from rpslab.measure.load.oha import Stream, read_streams
+from rpslab.measure.targets.base import Endpoint
 from rpslab.store.measurements import Figures, share_over
-from rpslab.store.records import Arm, Plan, StoredLoad, Trial, Trials
-from rpslab.targets.base import Seat
+from rpslab.store.records import Plan, StoredArm, StoredTraffic, Trial, Trials
 
 HEADER = "request-start,DNS,DNS+dialup,Response-delay,request-duration,bytes,status\n"
-STREAM = Stream(Seat(None, (1,), "", "", ""), "oha", "http://host/json", 1000, 1)
+STREAM = Stream(Endpoint(None, (1,), "", "", ""), "oha", "http://host/json", 1000, 1)
 
 
 def output(start=lambda n: n / 1000, status=200, count=STREAM.requests):
@@ -64,9 +64,9 @@ TRAFFIC = {"rate": 1000, "slow_ms": 5, "clients": 1, "servers": 1, "tiers": 1}
 
 
 def long_tail(data, pool=None, setups=6, left_out="", **plan):
-    made, second = MadeUpRun(data), StoredLoad(duration=1)
+    made, second = MadeUpRun(data), StoredTraffic(duration=1)
     arms = [
-        Arm(name=name, server="jsond", load=second, traffic=TRAFFIC, left_out=why)
+        StoredArm(name=name, server="jsond", load=second, traffic=TRAFFIC, left_out=why)
         for name, why in (("inline", ""), ("pool", left_out))
     ]
     sweep = Plan(

@@ -1,0 +1,28 @@
+"""What a run will measure: the one list that `plan`, the quote, and the progress line read."""
+
+from collections.abc import Sequence
+
+from rpslab.chapters.catalog import Entry, all_rounds
+from rpslab.chapters.expansion import expand
+from rpslab.measure.duration import NOTEBOOK_SECONDS, UNDECLARED_SECONDS, Work, work_of
+from rpslab.measure.planning import PlannedExperiment, Planner
+from rpslab.tune.reading import read_candidates
+from rpslab.tune.stages import Stages
+
+
+class Agenda:
+    def __init__(self, planner: Planner, entries: Sequence[Entry]) -> None:
+        rounds, options = all_rounds(), planner.options
+        self.plans: dict[str, list[PlannedExperiment]] = {}
+        self.work: dict[str, Work] = {}
+        for own in (entry.round for entry in entries if entry.round):
+            plans, likely = planner.plans(expand(own, rounds, planner.server, options)), []
+            if own.search:
+                stages = Stages(own, rounds, options, read_candidates(planner, rounds))
+                plans += planner.plans(stages.first_screens(planner.server))
+                likely = planner.plans(stages.likely_rest())
+            self.plans[own.name] = plans
+            unknown = 0 if plans or own.search else UNDECLARED_SECONDS[options.profile]
+            self.work[own.name] = work_of(plans + likely, options) + Work(unknown, NOTEBOOK_SECONDS)
+        self.total = sum(self.work.values(), Work())
+        self.seconds = {name: work.seconds() for name, work in self.work.items()}

@@ -1,0 +1,20 @@
+"""The load generators, by the name that a sweep gives."""
+
+from rpslab.errors import LabError
+from rpslab.measure.load.fixed_rate import FixedRate, WrkBesideSlow
+from rpslab.measure.load.generator import Generator
+from rpslab.measure.load.messages import Messages
+from rpslab.measure.load.wrk import Wrk
+
+GENERATORS: dict[str, type[Generator]] = {
+    "wrk": Wrk,
+    "oha": FixedRate,
+    "wrk-beside-oha": WrkBesideSlow,
+    "messages": Messages,
+}
+
+
+def generator_for(name: str) -> Generator:
+    if name not in GENERATORS:
+        raise LabError(f"There is no load generator {name!r}. Use {', '.join(GENERATORS)}.")
+    return GENERATORS[name]()

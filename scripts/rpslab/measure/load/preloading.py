@@ -1,0 +1,32 @@
+"""The libraries that are preloaded into wrk. watch.c and nap.c say what they do."""
+
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from rpslab.errors import LabError
+from rpslab.measure.hosts.host import Host
+from rpslab.measure.servers.building import build
+from rpslab.measure.targets.base import Endpoint
+
+FEWEST_CONNECTIONS = 32  # for each thread; with fewer, a nap would hold back too many of them
+_SOURCES = [Path(__file__).with_name(name) for name in ("nap.c", "watch.c")]
+_COMPILE = " && ".join(f"cc -O2 -shared -fPIC {s.name} -o {s.stem}.so -ldl" for s in _SOURCES)
+_built: WeakKeyDictionary[Host, str] = WeakKeyDictionary()  # by machine
+
+
+def _folder(host: Host) -> str:
+    if host.machine not in _built:
+        if not host.has("cc"):
+            raise LabError(f"{host.name} needs a C compiler. Install the package gcc.")
+        root = _SOURCES[0].parent
+        _built[host.machine] = build(host, host.unprivileged, "preload", root, _SOURCES, _COMPILE)
+    return _built[host.machine]
+
+
+def preloading(endpoint: Endpoint, connections: int, local: bool) -> list[str]:
+    """The words to put before wrk, for a thread with this many connections."""
+    folder = _folder(endpoint.host)
+    if not local or connections < FEWEST_CONNECTIONS:
+        return ["env", f"LD_PRELOAD={folder}/watch.so"]
+    libraries = f"{folder}/watch.so:{folder}/nap.so"
+    return ["env", f"LD_PRELOAD={libraries}", f"NAP_CONNECTIONS={connections}"]

@@ -1,0 +1,153 @@
+"""Starting a server's services and then the server, each until it listens."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from rpslab.chapters.round import Setting
+from rpslab.errors import LabError
+from rpslab.measure.hosts.host import Job, quote
+from rpslab.measure.hosts.process import Process
+from rpslab.measure.servers.base import Server, fill
+from rpslab.measure.servers.running import (
+    ALL_DESCRIPTORS,
+    RunningServer,
+    check_alive,
+    failure,
+    under_policy,
+)
+from rpslab.measure.targets.base import Endpoint
+from rpslab.store.masking import program_in
+
+START_SECONDS = 30
+FEWEST_CPUS_TO_SPLIT = 4
+_LOOPBACK = re.compile(r"127\.|\[::1\]|\[::ffff:127\.")
+# Logs are appended to, so one can be cut while it is written. A pipe would slow its writer.
+_TRIM_LOGS = """while sleep 0.5; do for log in $(find {stem}*.log -size +1M); do
+    tail -c 16384 $log >$log.end; cat $log.end >$log
+done; done"""
+_CERTIFICATE = (
+    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost "
+    "-days 1 -keyout {key} -out {cert}"
+)
+
+
+def _listeners(port: int) -> str:
+    return f"ss -ltnH sport = :{port} | awk '{{ print $4 }}'"
+
+
+def _shared_out(server: Server, endpoint: Endpoint) -> tuple[Endpoint, Endpoint]:
+    """The server's CPUs, and its services'."""
+    if not server.services or len(endpoint.cpus) < FEWEST_CPUS_TO_SPLIT:
+        return endpoint, endpoint
+    half = len(endpoint.cpus) // 2
+    return replace(endpoint, cpus=endpoint.cpus[:half]), replace(
+        endpoint, cpus=endpoint.cpus[half:]
+    )
+
+
+@dataclass(frozen=True)
+class _Launch:
+    """One arm's processes, which share an empty folder."""
+
+    server: Server
+    folder: str
+    settings: Sequence[Setting]
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {"cert": f"{self.folder}/cert.pem", "key": f"{self.folder}/key.pem"}
+
+    def filled(self, command: str) -> str:
+        options = {s.name: quote(s.value) for s in self.settings if s.kind == "option"}
+        return fill(command, **self.files | options)
+
+    def prepare(self, endpoint: Endpoint, port: int, commands: str) -> None:
+        host, account = endpoint.host, self.server.account(endpoint.host)
+        script = f"install -d -o {account.uid} {self.folder} && {_listeners(port)}"
+        if not self.server.announces or self.server.services:  # jsond's own log stays short
+            trim = host.journal.tracked("the log's trimmer", _TRIM_LOGS.format(stem=self.folder))
+            script += f"; ({trim} </dev/null >/dev/null 2>&1 &)"
+        if host.run(script).strip():
+            raise LabError(
+                f"Port {port} on {host.name} is in use. Choose another with `-p port N`."
+            )
+        if self.files["cert"] in commands:
+            make = account.wrap(_CERTIFICATE.format(**self.files))
+            host.run(make, doing="make a certificate for {cert} with openssl")
+        if secrets := self.server.secrets:
+            lines = (f"export {name}={quote(value)}\n" for name, value in secrets.items())
+            host.write(f"{self.folder}.env", "".join(lines), owner=account)
+
+    def start(
+        self, endpoint: Endpoint, what: str, command: str, stem: str, policy: str = ""
+    ) -> Process:
+        launch = (
+            f"taskset -c {endpoint.cpu_list} {self.server.account(endpoint.host).wrap(command)}"
+        )
+        launch = under_policy(policy, launch) if policy else launch
+        secrets = f". {self.folder}.env; " * bool(self.server.secrets)
+        script = f"{ALL_DESCRIPTORS}; {secrets}cd {quote(self.folder)} && exec {launch}"
+        return Process.start(endpoint.host, what, script, self.folder + stem)
+
+    def service(self, endpoint: Endpoint, number: int, command: str) -> tuple[str, Process]:
+        name = program_in(command)
+        process = self.start(endpoint, f"the service {name}", command, f"-service-{number}")
+        own = f"""$({process.family_script} | awk '{{ printf "pid=%s,|", $1 }}')pid=0,"""
+        listens = _once(process, f'ss -ltxpH | grep -E "{own}"')
+        check_alive(self.server, process, f"The service {name}", "as it started")
+        if not listens:
+            what = f"did not listen on a TCP port or a Unix socket within {START_SECONDS} s."
+            raise failure(self.server, process, f"The service {name} {what}")
+        return name, process
+
+
+def _once(process: Process, ready: str) -> str:
+    """What `ready` prints once it succeeds. Nothing, if the process ends or time runs out."""
+    wait = f"until {ready} || {process.ended_script}; do sleep 0.01; done"
+    return process.host.execute(f"timeout {START_SECONDS} sh -c {quote(wait)}").output
+
+
+def start_server(
+    server: Server, endpoint: Endpoint, port: int, settings: Sequence[Setting], scheme: str = "http"
+) -> RunningServer:
+    """Returns once it listens."""
+    endpoint, behind = _shared_out(server, endpoint)
+    launch = _Launch(server, endpoint.scratch("server"), settings)
+    command = launch.filled(server.command(endpoint, port, settings))
+    commands = [
+        fill(launch.filled(each), workers=len(behind.cpus))
+        for each in server.service_commands(endpoint)
+    ]
+    launch.prepare(endpoint, port, " ".join([command, *commands]))
+    services = [launch.service(behind, number, each) for number, each in enumerate(commands, 1)]
+    policy = next((setting.value for setting in settings if setting.kind == "scheduler"), "")
+    process = launch.start(endpoint, f"the server {server.name}", command, "", policy)
+    url = f"{scheme}://{endpoint.address}:{port}"
+    running = RunningServer(server, process, server.shown(server.start, command), url, services)
+    return replace(running, flags=_await_listening(running))
+
+
+def _await_listening(running: RunningServer) -> dict[str, str]:
+    """Returns the flags that the server announces."""
+    process, port, announces = running.process, running.port, running.server.announces
+    ready = f"grep -qs {quote(announces)} {process.files}.log && " * bool(announces)
+    jobs: list[Job] = [
+        partial(_once, process, f"{ready}{_listeners(port)} | grep ."),
+        partial(running.check_alive, "as it started"),
+        process.log if announces else str,
+    ]
+    addresses, _, log = process.host.at_once(jobs)
+    if not (addresses := addresses.split()):
+        raise running.failure(
+            f"did not listen on port {port} within {START_SECONDS} s. Put {{port}} in its "
+            "command, or name the port that it uses with `-p port N`."
+        )
+    if all(map(_LOOPBACK.match, addresses)):
+        raise LabError(
+            f"{running.server.name} listens on {addresses[0]} only, where the client cannot "
+            "reach it. Put {host} in its command as the address to bind, or bind 0.0.0.0."
+        )
+    line = re.search(rf"^{announces} (.*)", log, re.MULTILINE)
+    return dict(re.findall(r"(\S+?)=(\S*)", line[1])) if line else {}

@@ -1,0 +1,123 @@
+"""The bench: a target and a run, for the length of one measuring call."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from rpslab.chapters.round import Setting, layered
+from rpslab.errors import LabError
+from rpslab.measure.hosts.host import ConnectionLost
+from rpslab.measure.load.generator import Generator
+from rpslab.measure.load.kinds import generator_for
+from rpslab.measure.load.wrk import check_client, wrk_clients
+from rpslab.measure.planning import Planner
+from rpslab.measure.provenance import begin_run, scrubber_for
+from rpslab.measure.servers.base import Server
+from rpslab.measure.targets.base import Target
+from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.duet import survives_a_pause
+from rpslab.model.options import Options
+from rpslab.root import data_folder
+from rpslab.store.measurements import over_allowance, parse_output
+from rpslab.store.records import Trials
+from rpslab.store.writer import Content, RunWriter
+
+ATTEMPTS = 3
+MOST_RESTS = 4  # in one chapter: an allowance that is always exceeded will not recover
+REST_SECONDS = 30.0  # for an EC2 allowance to refill, or a host to come back
+Files = Mapping[str, Content]
+Folders = Mapping[str, Files]
+
+
+def _over_allowance(files: Files) -> bool:
+    trials = files.get("trials.json")
+    return isinstance(trials, Trials) and any(
+        over_allowance(t.allowances, sum(parse_output(str(files[n])).requests for n in t.outputs))
+        for t in trials.trials
+    )
+
+
+@dataclass
+class RunSession:
+    target: Target
+    options: Options
+    server: Server
+    writer: RunWriter
+    report: Callable[[str], None]
+    _rests: int = 0
+    _pausable: dict[Server, bool] = field(default_factory=dict)
+    _generators: dict[str, Generator] = field(default_factory=dict)
+
+    @contextmanager
+    def planner(self) -> Iterator[Planner]:
+        with self.target.testbed() as bed:
+            yield Planner(self.options, self.server, self.target, bed)
+
+    def generator(self, name: str) -> Generator:
+        return self._generators.setdefault(name, generator_for(name))
+
+    def provision(self, chapters: Sequence[str] = ()) -> None:
+        with self.target.testbed() as bed:
+            for client in bed.clients:
+                check_client(client, self.options.connections)
+            if obstacle := self.server.obstacle(bed.server):
+                raise LabError(f"{obstacle}.")
+        if not (self.writer.folder / "manifest.json").exists():
+            self.check_server(self.server)
+        with self.target.testbed() as bed:
+            begin_run(self.writer, self.target, bed, self.options, self.server, chapters)
+
+    def build(self) -> None:
+        with self.target.testbed() as bed:
+            self.server.command(bed.server, self.options.port, self.server.stock)
+
+    def check_server(self, server: Server, settings: Sequence[Setting] = ()) -> None:
+        """Start it once and read one reply, so that a wrong command leaves no empty run."""
+        spec = Arm("a", server, layered(server.stock, settings), self.options.load)
+        with live_arm(self.target, spec, self.options.port) as arm:
+            wrk_clients(arm)[0].check_reply()
+
+    def keep(self, name: str, measure: Callable[[], Folders]) -> None:
+        """Measure and store one sitting, unless the run has its first folder, `name`, already."""
+        if self.writer.is_finished(name):
+            return
+        for attempts_left in reversed(range(ATTEMPTS)):
+            try:
+                folders = measure()
+            except ConnectionLost:
+                if not attempts_left:
+                    raise
+                self.report(f"{name}: the connection was lost, trying again")
+            else:
+                # The last attempt is kept whatever happened, so that the verdict can say why.
+                may_rest = attempts_left and self._rests < MOST_RESTS
+                if not (may_rest and any(map(_over_allowance, folders.values()))):
+                    for folder, files in folders.items():
+                        self.writer.add_setup(folder, files)
+                    return
+                self._rests += 1
+                self.report(f"{name}: an EC2 allowance was exceeded, resting")
+            time.sleep(REST_SECONDS)
+
+    def must_drain(self, specs: Sequence[Arm]) -> bool:
+        """Whether these arms make a duet in which a server cannot be stopped between its turns."""
+        if len(specs) < 2:
+            return False
+        for spec in specs:
+            if spec.server not in self._pausable:
+                with live_arm(self.target, spec, self.options.port) as arm:
+                    check = wrk_clients(arm)[0].check_reply
+                    self._pausable[spec.server] = survives_a_pause(arm.running, check)
+        return not all(self._pausable[spec.server] for spec in specs)
+
+
+@contextmanager
+def open_session(
+    target: Target, options: Options, server: Server, report: Callable[[str], None]
+) -> Iterator[RunSession]:
+    """`options.run` names the run. Whatever the block does to a host is undone at its end."""
+    with target.session():
+        folder = data_folder(options.data) / "runs" / options.run
+        writer = RunWriter(folder, scrubber_for(target, options))
+        yield RunSession(target, options, server, writer, report)

@@ -1,0 +1,26 @@
+"""From the `target` parameter to a target."""
+
+from collections.abc import Callable
+
+from rpslab.errors import LabError
+from rpslab.measure.targets.base import Target
+from rpslab.measure.targets.local import LocalTarget
+from rpslab.measure.targets.ssh import SshTarget, inventory_of
+from rpslab.model.options import Options
+
+TARGETS: dict[str, Callable[[Options], Target]] = {
+    "local": lambda _: LocalTarget(),
+    "ssh": lambda options: SshTarget(inventory_of(options), "ssh"),
+    "aws": lambda options: SshTarget(inventory_of(options), "aws"),
+}
+
+
+def check_target(options: Options) -> None:
+    if options.target not in TARGETS:
+        known = ", ".join(TARGETS)
+        raise LabError(f"The parameter target cannot be {options.target!r}. Use one of {known}.")
+
+
+def open_target(options: Options) -> Target:
+    check_target(options)
+    return TARGETS[options.target](options)

@@ -1,0 +1,29 @@
+"""Measuring a step of a search, and reading it back from the run."""
+
+from collections.abc import Sequence
+
+from rpslab.analysis.screening import Screen
+from rpslab.analysis.verdicts import Result, judge
+from rpslab.measure.loop import measure
+from rpslab.measure.session import RunSession
+from rpslab.model.experiment import Experiment
+from rpslab.store.runs import StoredExperiment
+
+
+class Evidence:
+    def __init__(self, session: RunSession) -> None:
+        self.session = session
+        self._order = 100  # after whatever else the chapter measures
+
+    def gather(self, experiments: Sequence[Experiment]) -> list[StoredExperiment]:
+        measure(self.session, experiments, self._order)
+        self._order += len(experiments)
+        run = self.session.writer.run
+        plans = (run.folder / each.chapter / each.name / "plan.json" for each in experiments)
+        return [StoredExperiment(run, plan) for plan in plans]
+
+    def screen(self, experiment: Experiment) -> Screen:
+        return Screen.of(*self.gather([experiment]))
+
+    def result(self, experiment: Experiment) -> Result:
+        return judge(*self.gather([experiment]))[0]
