@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rpslab.analysis import long_paths
 from rpslab.analysis.actions import BATCHING, action, is_line, sentence
 from rpslab.analysis.verdicts import Result
-from rpslab.chapters.round import Setting
+from rpslab.model.setting import Setting
 from rpslab.store.records import Decision, StoredCandidate, StoredTraffic
 from rpslab.store.runs import Run
 from rpslab.tune.files.policy import policy_reason, protection_lost

@@ -1,7 +1,7 @@
 """What differs between two runs: their hosts, their effects, and what their functions cost."""
 
 from rpslab.analysis.columns import Row
-from rpslab.analysis.pooling import LogMean
+from rpslab.analysis.pooling import log_mean
 from rpslab.analysis.statistics import holm
 from rpslab.analysis.tables import Tables
 from rpslab.store.runs import Run
@@ -39,7 +39,7 @@ def effect_differences(lab: Tables, a: Run, b: Run) -> list[Row]:
                 row[f"{side}_ratio"] = round(usable.ratio, 4) if usable else None
                 row[f"{side}_verdict"] = result.verdict
             tested = ours.judged and other.judged
-            p = LogMean.of([ours]).p_against(LogMean.of([other])) if tested else None
+            p = (log_mean([ours]) - log_mean([other])).p if tested else None
             rows.append(row | {"p": p, "differs": False})
     tests = [row for row in rows if row["p"] is not None]
     for row, differs in zip(tests, holm([row["p"] for row in tests]), strict=True):

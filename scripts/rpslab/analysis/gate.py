@@ -26,16 +26,17 @@ def _failures_elsewhere(result: Result) -> list[str]:
 
 
 def gate(result: Result, percent: float) -> Gate:
-    found, floor, loss = result.estimate, 1 - percent / 100, f"a loss of {percent:g}%"
+    found, floor, loss = result.estimate, result.objective.floor(percent), f"a loss of {percent:g}%"
     if not (result.judged and found and found.low and found.high):
         return Gate("undecided", f"The comparison is {result.verdict}: {result.reason}.")
     if doubts := result.said("doubts") or _failures_elsewhere(result)[:1]:
         return Gate("undecided", " ".join(doubts))
-    if result.client_limited and result.verdict == "slower" and found.high >= floor:
+    side = found.against(floor)
+    if result.client_limited and result.verdict == "slower" and side != "below":
         return Gate("undecided", "B is slower, and a busy wrk may hide how much.")
-    if found.low >= floor:
+    if side == "above":
         return Gate("pass", f"The interval rules out {loss}.")
-    if found.high < floor:
+    if side == "below":
         return Gate("fail", f"The whole interval is beyond {loss}.")
     # An interval narrows with the root of the set-ups. A margin of a third allows for bad luck.
     margin, distance = math.log(found.high / found.ratio), abs(math.log(found.ratio / floor))

@@ -3,13 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean, variance
 
-from scipy.special import stdtr
-
-from rpslab.analysis.statistics import Estimate, holm, t_estimate
+from rpslab.analysis.statistics import Mean, holm
 from rpslab.analysis.verdicts import Result
 from rpslab.store.runs import Run
 
@@ -28,38 +26,17 @@ def standing(run: Run, results: Sequence[Result]) -> tuple[bool, bool, bool, str
     return not is_smoke(run), all(map(is_finished, results)), judged, run.id
 
 
-@dataclass(frozen=True)
-class LogMean:
-    """The logarithm of a ratio, as far as it is known."""
+def log_mean(results: Sequence[Result]) -> Mean:
+    """The logarithm of a ratio, from one judged result or from repeats of it in several runs.
 
-    mean: float
-    variance: float
-    freedom: float
-
-    @classmethod
-    def of(cls, results: Sequence[Result]) -> "LogMean":
-        """From one judged result, or from repeats of it in several runs.
-
-        Among repeats, the run is the unit of replication, so their drift is in the interval. Runs
-        that happen to agree count for no more than their set-ups support (Knapp and Hartung, 2003).
-        """
-        if len(results) == 1:
-            logs = [math.log(ratio) for ratio in results[0].ratios]
-            return cls(fmean(logs), variance(logs) / len(logs), len(logs) - 1)
-        runs = [cls.of([result]) for result in results]
-        means, within = [run.mean for run in runs], fmean(run.variance for run in runs)
-        return cls(fmean(means), max(variance(means), within) / len(runs), len(runs) - 1)
-
-    @property
-    def estimate(self) -> Estimate:
-        return t_estimate(self.mean, math.sqrt(self.variance), self.freedom)
-
-    def p_against(self, other: "LogMean") -> float:
-        """Welch's two-sided test of the difference."""
-        if not (both := self.variance + other.variance):
-            return float(self.mean == other.mean)
-        freedom = both**2 / sum(each.variance**2 / each.freedom for each in (self, other))
-        return 2 * float(stdtr(freedom, -abs(self.mean - other.mean) / math.sqrt(both)))
+    Among repeats, the run is the unit of replication, so their drift is in the interval. Runs
+    that happen to agree count for no more than their set-ups support (Knapp and Hartung, 2003).
+    """
+    runs = [Mean.of([math.log(ratio) for ratio in result.ratios]) for result in results]
+    if len(runs) == 1:
+        return runs[0]
+    between, within = Mean.of([run.value for run in runs]), fmean(run.variance for run in runs)
+    return replace(between, variance=max(between.variance, within / len(runs)))
 
 
 def _design(result: Result) -> list[object]:
@@ -91,8 +68,8 @@ class Effect:
         """The standard deviation between runs, beyond what their set-ups explain."""
         if len(self.repeats) < 2:
             return None
-        runs = [LogMean.of([result]) for result in self.repeats]
-        beyond = variance(run.mean for run in runs) - fmean(run.variance for run in runs)
+        runs = [log_mean([result]) for result in self.repeats]
+        beyond = variance(run.value for run in runs) - fmean(run.variance for run in runs)
         return math.sqrt(max(beyond, 0))
 
 
@@ -118,6 +95,6 @@ def effects(results: Iterable[Result]) -> list[list[Effect]]:
 
 def agree(machines: Sequence[Effect]) -> bool | None:
     """Whether no two differ by more than their intervals allow; None unless two have a verdict."""
-    known = [LogMean.of(effect.repeats) for effect in machines if effect.newest.judged]
-    tests = [a.p_against(b) for a, b in combinations(known, 2)]
+    known = [log_mean(effect.repeats) for effect in machines if effect.newest.judged]
+    tests = [(a - b).p for a, b in combinations(known, 2)]
     return not any(holm(tests)) if tests else None

@@ -36,9 +36,12 @@ class Reading:
     def rate(self) -> float:
         return self.measured.rate
 
+    def latency_us(self, percent: float) -> float:
+        return self.measured.percentile(percent) or math.nan
+
     @property
     def p99_us(self) -> float:
-        return self.measured.percentile(99) or math.nan
+        return self.latency_us(99)
 
     def _busy(self, use: CpuUse) -> float:
         # Outside a duet the counters also span wrk's start and end, when the server is idle.

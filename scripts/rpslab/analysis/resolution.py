@@ -3,9 +3,7 @@
 import math
 from statistics import median, stdev
 
-from scipy.special import stdtrit
-
-from rpslab.analysis.statistics import ALPHA
+from rpslab.analysis.statistics import Mean
 from rpslab.analysis.tables import Tables
 from rpslab.store.machines import MachineIdentity
 
@@ -30,5 +28,5 @@ def spread(
 
 def smallest_effect(deviation: float, setups: int) -> float:
     """The one that this many set-ups find four times in five."""
-    quantiles = stdtrit(setups - 1, 1 - ALPHA / 2) + stdtrit(setups - 1, POWER)
-    return math.expm1(float(quantiles) * deviation / math.sqrt(setups))
+    mean = Mean(0, deviation**2 / setups, setups - 1)
+    return math.expm1(mean.margin() + mean.margin(POWER))

@@ -7,10 +7,11 @@ from statistics import fmean, geometric_mean
 from rpslab.analysis import columns
 from rpslab.analysis.columns import Row
 from rpslab.analysis.gate import gate
-from rpslab.analysis.pooling import Effect, LogMean, agree
+from rpslab.analysis.pooling import Effect, agree, log_mean
 from rpslab.analysis.readings import DELAYED_US, Reading, readings
 from rpslab.analysis.statistics import Estimate
-from rpslab.analysis.verdicts import Result, confirmed, control_warning
+from rpslab.analysis.verdicts import Result, confirmed, control_warning, verdict_of
+from rpslab.model.objective import RATE, objective_named
 from rpslab.store.documents import read_document
 from rpslab.store.importing.imports import Import
 from rpslab.store.importing.wrk import Report
@@ -52,10 +53,9 @@ def _value(result: Result, arm: str) -> float | None:
     """One arm's figure, averaged as the ratio is, so that the two arms' figures give the ratio."""
 
     def figure(reading: Reading) -> float:
-        if result.plan.judged_by == "p99":
-            return reading.p99_us
+        value = result.objective.value(reading)
         # An arm of a duet runs for half of the trial, and this is its rate while it ran.
-        return 2 * reading.rate if reading.trial.turn_ms else reading.rate
+        return 2 * value if reading.trial.turn_ms and result.objective is RATE else value
 
     each = [fmean(map(figure, pair[arm])) for pair in result.pairs]
     return geometric_mean(each) if each else None
@@ -63,7 +63,6 @@ def _value(result: Result, arm: str) -> float | None:
 
 def _comparison(result: Result, stands: bool, warning: str) -> columns.ComparisonRow:
     plan, run = result.plan, result.experiment.run
-    counted = "messages/s" if plan.generator == "messages" else "requests/s"
     row = columns.ComparisonRow(
         **vars(run_key(run)),
         chapter=plan.chapter,
@@ -84,7 +83,7 @@ def _comparison(result: Result, stands: bool, warning: str) -> columns.Compariso
         b=result.b.name,
         p=result.estimate.p if result.estimate else None,
         objective=plan.judged_by,
-        unit=counted if plan.judged_by == "rate" else "us",
+        unit="messages/s" if plan.generator == "messages" else result.objective.unit,
         a_value=_value(result, "a"),
         b_value=_value(result, "b"),
     )
@@ -126,11 +125,8 @@ def effects(machines: list[Effect], standing: Container[int]) -> Iterator[Row]:
         newest, runs = effect.newest, len(effect.repeats)
         found, verdict, reason = newest.estimate, newest.verdict, newest.reason
         if runs > 1:
-            found, reason = LogMean.of(effect.repeats).estimate, f"{runs} runs pooled"
-            assert found.low and found.high
-            verdict = "no-detectable-effect"
-            if not found.low <= 1 <= found.high:
-                verdict = "faster" if found.low > 1 else "slower"
+            found, reason = log_mean(effect.repeats).as_ratio, f"{runs} runs pooled"
+            verdict = verdict_of(found)
         stands = any(id(result) in standing for result in effect.repeats)
         row = columns.EffectRow(
             *_ends(found),
@@ -151,8 +147,8 @@ def repeats(effect: Effect) -> Iterator[Row]:
     for result in effect.repeats if len(effect.repeats) > 1 else ():
         ratio, low, high = _ends(result.estimate)
         assert ratio and low and high  # only judged results are pooled
-        pooled = LogMean.of(effect.repeats).estimate.ratio
-        others = LogMean.of([each for each in effect.repeats if each is not result]).estimate.ratio
+        pooled = log_mean(effect.repeats).as_ratio.ratio
+        others = log_mean([each for each in effect.repeats if each is not result]).as_ratio.ratio
         created = result.experiment.run.manifest.created
         row = columns.RepeatRow(
             created, ratio, low, high, pooled, low <= pooled <= high, others, low <= others <= high
@@ -196,7 +192,7 @@ def _staged(experiment: StoredExperiment) -> Iterator[tuple[str, Reading]]:
 
 
 def trials(experiment: StoredExperiment) -> Iterator[columns.TrialRow]:
-    plan = experiment.plan
+    plan, objective = experiment.plan, objective_named(experiment.plan.judged_by)
     for stage, reading in _staged(experiment):
         trial, measured = reading.trial, reading.measured
         requests, histogram = max(measured.requests, 1), measured.histogram
@@ -206,7 +202,7 @@ def trials(experiment: StoredExperiment) -> Iterator[columns.TrialRow]:
             seconds=measured.seconds,
             requests=measured.requests,
             rate=measured.rate,
-            speed=reading.rate if plan.judged_by == "rate" else 1 / reading.p99_us,
+            speed=objective.gain(1, objective.value(reading)),
             bytes_per_second=measured.bytes / measured.seconds if measured.bytes else None,
             p50_us=measured.percentile(50),
             p90_us=measured.percentile(90),

@@ -1,9 +1,10 @@
-"""The two pieces of statistics that every verdict rests on."""
+"""The statistics that every verdict rests on: one interval, one limit, one correction."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import fmean, variance
+from typing import Literal, Self
 
 ALPHA = 0.05
 
@@ -21,23 +22,72 @@ class Estimate:
         ratio, *ends = (f"{round(each, 4) - 1:+.1%}" for each in figures if each is not None)
         return f"{ratio} (95% interval {' to '.join(ends)})" if ends else ratio
 
+    @property
+    def inverse(self) -> "Estimate":
+        return Estimate(
+            1 / self.ratio, self.high and 1 / self.high, self.low and 1 / self.low, self.p
+        )
+
+    @property
+    def rounded(self) -> dict[str, float | None]:
+        """As a stored document has it."""
+        ends = {"ratio": self.ratio, "low": self.low, "high": self.high}
+        return {name: value and round(value, 4) for name, value in ends.items()}
+
+    def against(self, floor: float) -> Literal["above", "below", "undecided"]:
+        """The one test of a limit: which side of it the whole interval is on."""
+        if self.low is not None and self.low > floor:
+            return "above"
+        if self.high is not None and self.high < floor:
+            return "below"
+        return "undecided"
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A mean, as far as it is known. Every interval in the lab is this t-interval."""
+
+    value: float
+    variance: float  # of the mean itself
+    freedom: float
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> Self:
+        spread = variance(values) / len(values) if values[1:] else math.nan
+        return cls(fmean(values), spread, len(values) - 1)
+
+    def margin(self, probability: float = 1 - ALPHA / 2) -> float:
+        from scipy.special import stdtrit  # slow to import, and measuring does not need it
+
+        return float(stdtrit(self.freedom, probability)) * math.sqrt(self.variance)
+
+    @property
+    def p(self) -> float:
+        """Two-sided, against zero."""
+        from scipy.special import stdtr
+
+        if not self.variance:
+            return float(self.value == 0)
+        return 2 * float(stdtr(self.freedom, -abs(self.value) / math.sqrt(self.variance)))
+
+    def __sub__(self, other: "Mean") -> "Mean":
+        """With Welch's degrees of freedom."""
+        both = self.variance + other.variance
+        parts = sum(each.variance**2 / each.freedom for each in (self, other))
+        return Mean(self.value - other.value, both, both**2 / parts if parts else math.inf)
+
+    @property
+    def as_ratio(self) -> Estimate:
+        """For a mean of logarithms."""
+        if not self.freedom:
+            return Estimate(math.exp(self.value))
+        ratio, low, high = (math.exp(self.value + side * self.margin()) for side in (0, -1, 1))
+        return Estimate(ratio, low, high, self.p)
+
 
 def estimate(ratios: Sequence[float]) -> Estimate:
     """The geometric mean of positive values, with a 95% t-interval on their logarithms."""
-    logs = [math.log(ratio) for ratio in ratios]
-    mean = fmean(logs)
-    if len(logs) < 2:
-        return Estimate(math.exp(mean))
-    return t_estimate(mean, stdev(logs) / math.sqrt(len(logs)), len(logs) - 1)
-
-
-def t_estimate(mean: float, error: float, freedom: float) -> Estimate:
-    """A ratio, from the mean of its logarithm and that mean's standard error."""
-    from scipy.special import stdtr, stdtrit  # slow to import, and measuring does not need it
-
-    margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
-    p = 2 * float(stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
-    return Estimate(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin), p)
+    return Mean.of([math.log(ratio) for ratio in ratios]).as_ratio
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:

@@ -1,6 +1,7 @@
 """A contrast's ratio, interval and verdict. docs/method.md gives the rules."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
@@ -8,6 +9,7 @@ from typing import Literal
 from rpslab.analysis.doubts import Pair, said_of
 from rpslab.analysis.readings import DELAYED_US, Reading, readings, solo_readings
 from rpslab.analysis.statistics import Estimate, estimate, holm
+from rpslab.model.objective import RATE, Objective, objective_named
 from rpslab.store.documents import DamagedRun
 from rpslab.store.records import Plan, StoredArm
 from rpslab.store.runs import Run, StoredExperiment
@@ -45,6 +47,10 @@ class Result:
     @property
     def plan(self) -> Plan:
         return self.experiment.plan
+
+    @property
+    def objective(self) -> Objective:
+        return objective_named(self.plan.judged_by)
 
     @property
     def chapter(self) -> str:
@@ -107,6 +113,16 @@ def pair_ratio(pair: Pair, figure: str) -> float:
     return b / a if a else 0.0
 
 
+def gain(objective: Objective, a: Sequence[Reading], b: Sequence[Reading]) -> float:
+    """From one set-up's trials of each arm. Over 1 means that B is the better."""
+    return objective.gain(*(fmean(map(objective.value, trials)) for trials in (a, b)))
+
+
+def verdict_of(found: Estimate) -> Verdict:
+    side = found.against(1)
+    return "faster" if side == "above" else "slower" if side == "below" else "no-detectable-effect"
+
+
 def judge(experiment: StoredExperiment) -> list[Result]:
     """One result for each of its contrasts."""
     arms = {arm.name: arm for arm in experiment.plan.arms}
@@ -131,8 +147,9 @@ def _judged(result: Result, setups: list[list[Reading]]) -> Result:
         if not all(pair.values()):
             raise DamagedRun(setup.folder / "trials.json", "lacks one of the two arms")
     valid = [pair for pair in pairs if not pair_problems(pair)]
-    by_rate = plan.judged_by == "rate"
-    ratios = [pair_ratio(p, "rate") if by_rate else 1 / pair_ratio(p, "p99_us") for p in valid]
+    ratios = [gain(result.objective, pair["a"], pair["b"]) for pair in valid]
+    if not all(ratio > 0 for ratio in ratios):
+        return replace(result, reason=f"its trials give no figure for {result.objective.words}")
     alone = {side: solo_readings(result.experiment, name) for side, name in arms.items()}
     result = replace(
         result,
@@ -153,16 +170,15 @@ def _verdict(result: Result, spoiled: list[list[str]]) -> tuple[Verdict, str]:
         return "invalid", f"in {len(spoiled)} of {count + len(spoiled)} set-ups: {spoiled[0][0]}"
     if plan.no_claim:
         return "inconclusive", plan.no_claim
-    if result.client_limited and not _borne_out(result):
+    # The server's CPU time per request is its own, whatever limits the rate.
+    if result.client_limited and plan.judged_by != "cpu" and not _borne_out(result):
         return "client-limited", _how_limited(result)
     if count < plan.setups:
         return "inconclusive", f"only {count} of the {plan.setups} planned set-ups finished"
     if count < FEWEST_SETUPS or found is None or found.low is None or found.high is None:
         return "inconclusive", f"a verdict takes {FEWEST_SETUPS} set-ups, and this has {count}"
-    if found.low > 1:
-        return "faster", ""
-    if found.high < 1:
-        return "slower", ""
+    if (verdict := verdict_of(found)) != "no-detectable-effect":
+        return verdict, ""
     allowed = f"{found.low - 1:+.1%} to {found.high - 1:+.1%}"
     return "no-detectable-effect", f"the data still allow an effect of {allowed}"
 
@@ -173,11 +189,9 @@ def _borne_out(result: Result) -> bool:
     A busy client hides differences, but it can also make one, if a change spares wrk some work.
     """
     rate, cost = result.estimate, result.change_in("work_cpu_us")
-    if result.plan.judged_by != "rate" or len(result.pairs) < FEWEST_SETUPS:
+    if not (rate and cost) or result.objective is not RATE or len(result.pairs) < FEWEST_SETUPS:
         return False
-    if not (rate and rate.low and rate.high and cost and cost.low and cost.high):
-        return False
-    shows = (rate.low > 1 and cost.high < 1) or (rate.high < 1 and cost.low > 1)
+    shows = {rate.against(1), cost.against(1)} == {"above", "below"}
     return shows and abs(math.log(cost.ratio)) >= abs(math.log(rate.ratio)) / 2
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rpslab.chapters.catalog import Entry, all_rounds
 from rpslab.chapters.expansion import expand
+from rpslab.chapters.planting import planted
 from rpslab.measure.duration import NOTEBOOK_SECONDS, UNDECLARED_SECONDS, Work, work_of
 from rpslab.measure.planning import PlannedExperiment, Planner
 from rpslab.tune.reading import read_candidates
@@ -16,10 +17,14 @@ class Agenda:
         self.plans: dict[str, list[PlannedExperiment]] = {}
         self.work: dict[str, Work] = {}
         for own in (entry.round for entry in entries if entry.round):
-            plans, likely = planner.plans(expand(own, rounds, planner.server, options)), []
+            asked = expand(own, rounds, planner.server, options)
+            asked += [planted(own, planner.server, each) for each in own.planted_percents]
+            plans, likely = planner.plans(asked), []
             if own.search:
-                stages = Stages(own, rounds, options, read_candidates(planner, rounds))
-                plans += planner.plans(stages.first_screens(planner.server))
+                stages = Stages(
+                    own, rounds, options, planner.server, read_candidates(planner, rounds)
+                )
+                plans += planner.plans(stages.first_screens())
                 likely = planner.plans(stages.likely_rest())
             self.plans[own.name] = plans
             unknown = 0 if plans or own.search else UNDECLARED_SECONDS[options.profile]

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from rpslab.chapters.round import Round, Setting
+from rpslab.chapters.round import Round
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.knobs.scripts import commands_for
+from rpslab.model.setting import Setting
 from rpslab.views import View, code, folded, join, paragraph, strong
 
 _HOSTS = {"real": "On a real host", "local": "On a veth pair only, such as a container's"}

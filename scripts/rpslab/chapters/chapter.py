@@ -8,7 +8,9 @@ from rpslab.chapters.by_hand import by_hand_view
 from rpslab.chapters.catalog import all_rounds
 from rpslab.chapters.expansion import expand
 from rpslab.chapters.parameters import notebook_options
+from rpslab.chapters.planting import measure_planted
 from rpslab.chapters.round import Round, parse_round
+from rpslab.chapters.unused import refuse_unused
 from rpslab.errors import LabError
 from rpslab.measure.loop import measure
 from rpslab.measure.servers.custom import choose_server
@@ -21,7 +23,6 @@ from rpslab.root import data_folder
 from rpslab.store.runs import Run, open_run
 from rpslab.store.writer import new_run_id
 from rpslab.tune.search import search
-from rpslab.unused import refuse_unused
 from rpslab.views import Findings, View
 from rpslab.views.headline import costs
 from rpslab.views.testbed import build_view, hosts_view, network_view, risk_view
@@ -111,7 +112,10 @@ class Chapter:
 
         def job(session: RunSession) -> None:
             experiments = expand(own, all_rounds(), session.server, self.options)
-            measure(session, [each for each in experiments if each.name not in self._done_before()])
+            done = self._done_before()
+            measure(session, [each for each in experiments if each.name not in done])
+            for order, percent in enumerate(own.planted_percents, len(experiments)):
+                measure_planted(session, own, percent, order)
             if own.search:
                 search(session, own, all_rounds())
 

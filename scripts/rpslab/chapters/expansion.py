@@ -1,76 +1,74 @@
-"""From a declared round to all the experiments that it calls for."""
+"""From a declared round to the plain experiments that it calls for."""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from rpslab.chapters.round import Point, Round, Setting, Variant
-from rpslab.errors import LabError
+from rpslab.chapters.round import Round, Variant
 from rpslab.measure.load.kinds import generator_for
 from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.custom import named_server, rival_names, server_names
 from rpslab.measure.servers.jsond import Jsond
-from rpslab.model.experiment import Arm, Experiment, two_arms
+from rpslab.model.arm import Arm, Point, two_arms
+from rpslab.model.experiment import Design, Experiment
+from rpslab.model.objective import P99
 from rpslab.model.options import Options
+from rpslab.model.setting import Setting, Tuning, needs_of
+from rpslab.model.traffic import Traffic
 
-UNCALIBRATED = Setting(kind="server-flag", name="burn", value="1")
+PROFILED = Design(solo=True, flame_graphs=True)
 
 
 def expand(
-    own: Round, rounds: Sequence[Round], server: Server, options: Options
+    own: Round, tunings: Sequence[Tuning], server: Server, options: Options
 ) -> list[Experiment]:
-    """All but those of a search, which depend on the host and on each other."""
-    variants = options.variants
+    """All but planted costs and the steps of a search, which depend on what was measured."""
     return [
         *_articles(own, server, options),
-        *_comparisons(own, rounds, variants),
-        *(_ladder(own, rounds, leave_one_out=variants) if own.climb else ()),
-        *(_field(own, rounds, server) if own.rivals is not None else ()),
-        *_sweeps(own),
-        *_planted(own),
+        *_comparisons(own, tunings, server, options.variants),
+        *(_ladder(own, tunings, server, options.variants) if own.climb else ()),
+        *(_field(own, tunings, server) if own.rivals is not None else ()),
+        *_sweeps(own, server),
     ]
 
 
-def needs_of(round: Round, rounds: Sequence[Round]) -> list[Round]:
-    """All that the round needs, directly or not, in notebook order."""
-    names = set(round.needs)
-    if unknown := names - {other.name for other in rounds}:
-        raise LabError(f"{round.name} needs {min(unknown)}, and no chapter has that round.")
-    for other in reversed(rounds):
-        if other.name in names:
-            names.update(other.needs)
-    return [other for other in rounds if other.name in names]
-
-
-def knobs_of(rounds: Sequence[Round]) -> list[Setting]:
+def _knobs(tunings: Sequence[Tuning]) -> list[Setting]:
     # Not layered yet: a knob for local and its twin for real hosts may share a key.
-    return [setting for round in rounds for setting in round.knobs]
+    return [setting for tuning in tunings for setting in tuning.knobs]
 
 
-def _comparisons(own: Round, rounds: Sequence[Round], variants: bool) -> Iterator[Experiment]:
-    needs = needs_of(own, rounds)
+def _slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or "own"
+
+
+def _comparisons(
+    own: Round, tunings: Sequence[Tuning], server: Server, variants: bool
+) -> Iterator[Experiment]:
+    needs = needs_of(own, tunings)
 
     def ask(name: str, role: str, variant: Variant) -> Experiment:
-        under = [r for r in rounds if r in needs or (variant.tuned and r.ladder and r != own)]
-        a = [*knobs_of(under), *(own.against if own.brief else ()), *variant.against]
-        on_top = [r for r in rounds if r.ladder and variant.whole_ladder]
-        return Experiment(
-            own.name,
-            name,
-            role,
-            two_arms(a, [*a, *knobs_of(on_top), *variant.knobs]),
-            subject=own.name,
-            round=own,
-            sources=[*under, *on_top, own],
-            needed=knobs_of(under),
-            load=variant.load.given,
+        under = [t for t in tunings if t in needs or (variant.tuned and t.ladder and t != own)]
+        a = [*_knobs(under), *(own.against if own.brief else ()), *variant.against]
+        on_top = [t for t in tunings if t.ladder and variant.whole_ladder]
+        design = Design(
             method=variant.method or own.method,
             setups=variant.setups,
             solo=variant.solo,
-            profile=variant.solo and not variant.load.given and not own.brief,
+            flame_graphs=variant.solo and not variant.load.model_fields_set and not own.brief,
             brief=own.brief,
             short_trials=8 if own.brief else 12,
             shares=own.name if own.brief else "",
+        )
+        return Experiment(
+            own.name,
+            name,
+            two_arms(server, a, [*a, *_knobs(on_top), *variant.knobs]),
+            variant.load,
+            design=design,
+            sources=[*under, *on_top, own],
+            role=role,
+            subject=own.name,
+            round=own,
         )
 
     if own.knobs:
@@ -86,21 +84,24 @@ def _repeats(name: str, variant: Variant) -> list[str]:
     return [f"{name}-{n + 1:02d}" for n in range(variant.repeat)] if variant.repeat > 1 else [name]
 
 
-def _ladder(own: Round, rounds: Sequence[Round], leave_one_out: bool) -> Iterator[Experiment]:
-    """Each round on top of those before it, then all against none, then all but one."""
-    rungs = [round for round in rounds if round.ladder]
-    start = [setting for round in rungs for setting in round.against]
-    ask = partial(Experiment, own.name, round=own, sources=rungs)
+def _ladder(
+    own: Round, tunings: Sequence[Tuning], server: Server, leave_one_out: bool
+) -> Iterator[Experiment]:
+    """Each tuning on top of those before it, then all against none, then all but one."""
+    steps = [tuning for tuning in tunings if tuning.ladder]
+    start = [setting for tuning in steps for setting in tuning.against]
+    ask = partial(Experiment, own.name, round=own, sources=steps)
 
-    def sides(a: Sequence[Round], b: Sequence[Round]) -> list[Arm]:
-        return two_arms([*start, *knobs_of(a)], [*start, *knobs_of(b)])
+    def arms(a: Sequence[Tuning], b: Sequence[Tuning]) -> list[Arm]:
+        return two_arms(server, [*start, *_knobs(a)], [*start, *_knobs(b)])
 
-    for n, rung in enumerate(rungs):
-        yield ask(f"step-{rung.name}", "step", sides(rungs[:n], rungs[: n + 1]), rung.name)
-    yield ask("all", "ladder", sides([], rungs), own.name, solo=True, profile=True)
-    for left in rungs if leave_one_out else []:
-        rest = [r for r in rungs if r != left and left not in needs_of(r, rounds)]
-        yield ask(f"without-{left.name}", "without", sides(rungs, rest), left.name)
+    for n, step in enumerate(steps):
+        before, after = steps[:n], steps[: n + 1]
+        yield ask(f"step-{step.name}", arms(before, after), role="step", subject=step.name)
+    yield ask("all", arms([], steps), design=PROFILED, role="ladder", subject=own.name)
+    for left in steps if leave_one_out else []:
+        rest = [t for t in steps if t != left and left not in needs_of(t, tunings)]
+        yield ask(f"without-{left.name}", arms(steps, rest), role="without", subject=left.name)
 
 
 def _entrants(chosen: Server, rivals: Sequence[str]) -> dict[str, Server]:
@@ -110,77 +111,66 @@ def _entrants(chosen: Server, rivals: Sequence[str]) -> dict[str, Server]:
     same_folder = getattr(twin, "folder", None) == getattr(chosen, "folder", "")
     if not isinstance(chosen, Jsond) and not same_folder:
         field[f"own-{chosen.name}" if twin else chosen.name] = chosen
-    return {re.sub(r"[^a-z0-9]+", "-", n.lower()).strip("-") or "own": s for n, s in field.items()}
+    return {_slug(name): server for name, server in field.items()}
 
 
-def _field(own: Round, rounds: Sequence[Round], chosen: Server) -> Iterator[Experiment]:
+def _field(own: Round, tunings: Sequence[Tuning], chosen: Server) -> Iterator[Experiment]:
     """Each server stock against tuned, and each tuned server against tuned jsond."""
-    rungs = [round for round in rounds if round.ladder]
-    tuned = knobs_of(rungs)
+    steps = [tuning for tuning in tunings if tuning.ladder]
+    tuned = _knobs(steps)
     field = _entrants(chosen, rival_names() if own.rivals == "all" else own.rivals or ())
     for name, server in field.items():
-        ask = partial(
-            Experiment, own.name, subject=name, round=own, sources=rungs, brief=True, shares=name
-        )
-        yield ask(name, "tuned", two_arms([], tuned, [server, server]), solo=True)
+        ask = partial(Experiment, own.name, subject=name, round=own, sources=steps)
+        design = partial(Design, brief=True, shares=name)
+        yield ask(name, two_arms(server, [], tuned), design=design(solo=True), role="tuned")
         if name != "jsond":
-            sides = two_arms(tuned, tuned, [field["jsond"], server])
-            yield ask(f"{name}-against-jsond", "versus", sides)
+            arms = two_arms(field["jsond"], tuned, tuned, server)
+            yield ask(f"{name}-against-jsond", arms, design=design(), role="versus")
 
 
 def _articles(own: Round, chosen: Server, options: Options) -> Iterator[Experiment]:
     """A rate for each server at each step. They go round by round, set-up by set-up."""
     servers = [chosen, *map(named_server, server_names(options)[1:])] if own.articles else []
+    design = Design("sweep", setups=6 if len(servers) == 1 else 3, shares=own.name)
+    lengths = {"duration", "warmup"} if options.profile == "smoke" or options.duration else None
     for name, article in own.articles.items():
+        traffic = Traffic(**article.load.model_dump(exclude_unset=True, exclude=lengths))
         for server in servers if options.article in (name, "both") else ():
-            slug, knobs = re.sub(r"[^a-z0-9]+", "-", server.name.lower()), list(article.start)
-            whole = options.profile == "smoke" or options.duration
+            knobs = list(article.start)
             for number, step in enumerate(article.steps):
                 knobs = [*knobs, *step.knobs]
                 yield Experiment(
                     own.name,
-                    f"{name}-{slug}-{number}",
-                    "cell",
-                    [Arm("a", knobs, server, Point(series=name, x=number))],
-                    subject=step.name,
+                    f"{name}-{_slug(server.name)}-{number}",
+                    [Arm("a", server, knobs, point=Point(series=name, x=number))],
+                    traffic,
+                    design=design,
                     contrasts={},
-                    round=own.model_copy(update={"articles": {}}),  # the arm says it all
-                    sources=[own],
                     bare=True,
-                    load=article.load.model_dump(
-                        exclude_unset=True, exclude={"duration", "warmup"} if whole else None
-                    ),
-                    method="sweep",
-                    setups=6 if len(servers) == 1 else 3,
-                    shares=own.name,
+                    sources=[own],
+                    role="cell",
+                    subject=step.name,
+                    round=own.model_copy(update={"articles": {}}),  # the arm says it all
                 )
 
 
-def _sweeps(own: Round) -> Iterator[Experiment]:
+def _sweeps(own: Round, server: Server) -> Iterator[Experiment]:
     for name, sweep in own.sweeps.items():
-        sides = []
+        arms = []
         for label, point in sweep.points.items():
             whole = {"flags": sweep.flags | point.flags, "series": point.series or sweep.series}
-            sides.append(Arm(label, point.knobs, point=point.model_copy(update=whole)))
+            arms.append(Arm(label, server, point.knobs, point=point.model_copy(update=whole)))
         yield Experiment(
             own.name,
             name,
-            "sweep",
-            sides,
-            subject=own.name,
+            arms,
+            objective=P99 if sweep.generator == "oha" else None,  # its rate is what was asked for
+            design=Design("sweep", brief=True),
             contrasts=sweep.contrasts,
-            round=own.model_copy(update={"sweeps": {}}),  # the arms say it all
-            sources=[own],
-            bare=not generator_for(sweep.generator).loads_the_server,
             generator=sweep.generator,
-            method="sweep",
-            brief=True,
-        )
-
-
-def _planted(own: Round) -> Iterator[Experiment]:
-    for percent in map(str, own.planted_percents):
-        sides = two_arms([], [UNCALIBRATED])
-        yield Experiment(
-            own.name, f"planted-{percent}", "planted", sides, percent, round=own, setups=16
+            bare=not generator_for(sweep.generator).loads_the_server,
+            sources=[own],
+            role="sweep",
+            subject=own.name,
+            round=own.model_copy(update={"sweeps": {}}),  # the arms say it all
         )

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from rpslab.analysis.tables import load
-from rpslab.chapters.round import Setting
+from rpslab.chapters.unused import refuse_unused
 from rpslab.cli import shared
 from rpslab.cli.comparison_report import ComparisonReport
 from rpslab.cli.output import Progress
@@ -20,12 +20,14 @@ from rpslab.measure.loop import measure
 from rpslab.measure.servers.custom import command_server
 from rpslab.measure.session import open_session
 from rpslab.measure.targets.choose import open_target
-from rpslab.model.experiment import COMPARE, Experiment, two_arms
+from rpslab.model.abilities import abilities_of
+from rpslab.model.arm import two_arms
+from rpslab.model.experiment import COMPARE, Design, Experiment
 from rpslab.model.options import parse_options
+from rpslab.model.setting import Setting
 from rpslab.root import data_folder
 from rpslab.store.masking import masked_file
 from rpslab.store.writer import new_run_id
-from rpslab.unused import refuse_unused
 from rpslab.user_text import read_user_text
 
 EXIT_CODES = {"fail": 3, "undecided": 4}
@@ -84,15 +86,17 @@ def compare(
     duet, each in its own namespace; `-p duet false` interleaves them.
     """
     given = shared.given_parameters(flags)
-    duet = "services" not in given and given.get("target", "local") == "local"
+    duet = (
+        "services" not in given and abilities_of(str(given.get("target", "local"))).on_this_machine
+    )
     options = parse_options({"duet": duet, "run": new_run_id()} | given)
     refuse_unused(given, None)
     shared.check_writable(data_folder(options.data) / "runs", "--data")
     a, b = (command_server(command, options, options.duet) for command in (command_a, command_b))
     settings, kept, _ = list(map(_knob, knobs)), _kept(keep, options.store_in_full), options.load
-    sides = two_arms(settings, settings, [a, b])
+    arms, design = two_arms(a, settings, settings, b), Design(solo=True, flame_graphs=True)
     experiment = Experiment(
-        COMPARE, COMPARE, COMPARE, sides, COMPARE, bare=not stock, solo=True, profile=True
+        COMPARE, COMPARE, arms, design=design, bare=not stock, role=COMPARE, subject=COMPARE
     )
     shared.prepare_this_machine(options, yes)
     target = open_target(options)
@@ -102,7 +106,7 @@ def compare(
     with open_session(target, options, b, progress.report) as session:
         with session.planner() as planner:
             for setting in planner.here(settings):
-                if why := planner.obstacle(setting, b, experiment):
+                if why := planner.obstacle(setting, b, bare=not stock):
                     raise LabError(f"Cannot set {setting}: {why}. Leave that --knob out.")
             progress.seconds[COMPARE] = work_of([planner.plan(experiment)], options).seconds()
         session.check_server(a)

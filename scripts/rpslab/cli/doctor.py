@@ -63,7 +63,7 @@ def doctor(**flags: Any) -> None:
     options = shared.options_from(flags)
     findings: list[Finding] = []
     try:
-        if options.target == "local":
+        if options.can.on_this_machine:
             findings += _programs()
         for finding in _testbed(options):
             findings.append(finding)  # one by one, to keep those before a failure

@@ -66,7 +66,7 @@ def export(
             f"{chosen.id} has no finished search, and only settings that were confirmed together "
             "are exported. Run `scripts/lab tune`, which writes these files too."
         )
-    paths = "\n".join(str(Path(name).expanduser().absolute()) for name in files)
+    paths = [str(Path(name).expanduser().absolute()) for name in files]
     options = Options(consent=",".join(consent), tune_from=paths)
     advice = advice_from_search(chosen, decision, options.consents_to)
     own = annotated_files(tuning_files(options), advice, decision)

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +15,7 @@ from click.core import ParameterSource
 from rpslab.chapters.agenda import Agenda
 from rpslab.chapters.catalog import Entry, all_rounds
 from rpslab.chapters.runner import run_notebook
+from rpslab.chapters.unused import refuse_unused
 from rpslab.cli import renting, shared
 from rpslab.cli.aws import say
 from rpslab.cli.output import Progress
@@ -33,7 +34,13 @@ from rpslab.store.runs import Run, open_run
 from rpslab.store.writer import new_run_id
 from rpslab.threads import together
 from rpslab.tune.reading import tuning_files
-from rpslab.unused import refuse_unused
+
+# Measures one chapter, and returns why it failed; empty if it did not.
+RunChapter = Callable[[Entry, Options, Progress], str]
+
+
+def _by_notebook(entry: Entry, options: Options, progress: Progress) -> str:
+    return run_notebook(entry, options, progress.report)
 
 
 @dataclass
@@ -107,17 +114,15 @@ def measure_chapters(
     named: Sequence[str],
     order: dict[str, Any],
     yes: bool,
+    run_chapter: RunChapter = _by_notebook,
 ) -> list[Measured]:
+    one_run = partial(_one_run, entries, named, run_chapter)
     shared.prepare_this_machine(options, yes)
-    with run_lock() if options.target == "local" else awake():
+    with run_lock() if options.can.on_this_machine else awake():
         if not renting.must_rent(options):
-            return [
-                _one_run(
-                    options.model_copy(update={"run": options.run or new_run_id()}), entries, named
-                )
-            ]
+            return [one_run(options.model_copy(update={"run": options.run or new_run_id()}))]
         with renting.servers(options, order, entries, yes) as (ready, lost):
-            jobs = [partial(_one_of_several, each, entries, named) for each in ready]
+            jobs = [partial(_one_of_several, one_run, each) for each in ready]
             unready = Measured(options.model_copy(update={"run": new_run_id()}), lost)
             try:
                 return [*together(jobs), *[unready] * bool(lost)]
@@ -143,10 +148,10 @@ def how_to_go_on(options: Options) -> str:
     return f"Finished set-ups are stored. To go on{where}: {how}"
 
 
-def _one_of_several(options: Options, entries: Sequence[Entry], named: Sequence[str]) -> Measured:
+def _one_of_several(one_run: Callable[[Options, str], Measured], options: Options) -> Measured:
     server = Path(options.hosts).stem
     try:
-        measured = _one_run(options, entries, named, f"{server}: ")
+        measured = one_run(options, f"{server}: ")
     except LabError as error:
         measured = Measured(options, {server: str(error)})
     if measured.failed and measured.run:
@@ -155,7 +160,11 @@ def _one_of_several(options: Options, entries: Sequence[Entry], named: Sequence[
 
 
 def _one_run(
-    options: Options, entries: Sequence[Entry], named: Sequence[str], prefix: str = ""
+    entries: Sequence[Entry],
+    named: Sequence[str],
+    run_chapter: RunChapter,
+    options: Options,
+    prefix: str = "",
 ) -> Measured:
     target = open_target(options)  # asks for sudo's password now, while there is a terminal
     click.echo(f"{prefix}{options.run}: provisioning and building", err=True)
@@ -170,7 +179,7 @@ def _one_run(
     try:
         for entry in entries:
             progress.begin(entry.name)
-            fault = run_notebook(entry, options, progress.report)
+            fault = run_chapter(entry, options, progress)
             progress.end("failed" if fault else "done")
             if fault:
                 measured.failed[entry.name] = fault
@@ -197,7 +206,7 @@ def finish(
         from rpslab.site.build import build_site  # slow to import
 
         click.echo("\nBuilding the site", err=True)
-        with run_lock() if options.target == "local" else nullcontext():
+        with run_lock() if options.can.on_this_machine else nullcontext():
             home = build_site(data_folder(options.data), site_dir)
         click.echo(f"The site is at {home}", err=err)
     if failed := [f"{what} failed: {why}" for each in runs for what, why in each.failed.items()]:

@@ -14,7 +14,6 @@ from rpslab.analysis.tables import load
 from rpslab.analysis.verdicts import FEWEST_SETUPS
 from rpslab.chapters.agenda import Agenda
 from rpslab.chapters.catalog import Entry, read_catalog
-from rpslab.chapters.round import Setting
 from rpslab.chapters.runner import chapters_to_run
 from rpslab.cli import renting, shared
 from rpslab.cli.aws import order_options
@@ -22,12 +21,14 @@ from rpslab.cli.measuring import checked_options
 from rpslab.measure.duration import work_of
 from rpslab.measure.hosts.lock import Measuring
 from rpslab.measure.knobs.kinds import knob_for
-from rpslab.measure.planning import SHORT_SECONDS, PlannedExperiment, Planner
+from rpslab.measure.planning import PlannedExperiment, Planner
+from rpslab.measure.schedule import SHORT_SECONDS
 from rpslab.measure.servers.custom import choose_server
 from rpslab.measure.targets.aws.prices import listed_cost
 from rpslab.measure.targets.choose import open_target
 from rpslab.measure.targets.local import this_machine
 from rpslab.model.options import Options, parse_options
+from rpslab.model.setting import Setting
 
 
 def _say(text: str, depth: int) -> None:
@@ -50,7 +51,7 @@ def _changes(planner: Planner, planned: PlannedExperiment) -> list[str]:
         values = [next((s.value for s in arm.settings if s.key == key), None) for arm in arms]
         found = knob.read(planner.bed) if None in values and planner.bed else None
         first, *others = dict.fromkeys(found or "unset" if v is None else v for v in values)
-        if planned.plan.role == "planted":
+        if key == "server-flag burn":
             others = ["sized during the run"]
         change = f"-> {', '.join(others)}" if others else "in every arm"
         lines.append(f"{key}: {first} {change} ({knob.scope})")
@@ -65,7 +66,7 @@ def _describe(planner: Planner, planned: PlannedExperiment) -> None:
     points = f" of {len(planned.arms)} points" if plan.method == "sweep" else ""
     seconds = SHORT_SECONDS if planned.short_trials else plan.a.load.duration
     _say(f"{plan.name}: {plan.setups} {plan.method} set-ups{points}, trials of {seconds:g} s", 1)
-    if plan.why_interleaved and planner.local:
+    if plan.why_interleaved and planner.can.hold_many_arms:
         _say(f"Interleaved, since {plan.why_interleaved}.", 2)
     for line in _changes(planner, planned):
         _say(line, 2)
@@ -127,13 +128,13 @@ def _risks(plans: Sequence[PlannedExperiment]) -> dict[str, str]:
         for each in plans
         for round in each.experiment.sources
         if round.name == each.plan.chapter
-        or any({*round.knobs} & {*side.settings} for side in each.experiment.sides)
+        or any({*round.knobs} & {*arm.settings} for arm in each.experiment.arms)
         if round.risk
     }
 
 
 def _resolution(options: Options, agenda: Agenda) -> Iterator[str]:
-    lab, machine = load(options.data), this_machine() if options.target == "local" else None
+    lab, machine = load(options.data), this_machine() if options.can.on_this_machine else None
     plans = [each for plans in agenda.plans.values() for each in plans if not each.plan.not_run]
     for method in ("duet", "interleaved"):
         alike = [p for p in plans if p.plan.method == method and p.plan.contrasts]
@@ -190,6 +191,6 @@ def plan(chapters: Sequence[str], as_json: bool, yes: bool, **flags: Any) -> Non
         f"About {minutes} min"
         + f" and ${usd or 0:.2f} at list prices" * bool(usd)
         + f", with {reboots} reboots of each server" * bool(reboots)
-        + ", in network namespaces that are removed afterwards" * planner.local
+        + ", in network namespaces that are removed afterwards" * planner.can.hold_many_arms
         + "."
     )

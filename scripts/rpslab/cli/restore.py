@@ -15,7 +15,9 @@ from rpslab.measure.targets.local import restore_this_machine
 def restore(**flags: Any) -> None:
     """Undo whatever a dead run left, on this machine or on the given hosts."""
     options = shared.options_from(flags)
-    undone = restore_this_machine() if options.target == "local" else open_target(options).restore()
+    undone = (
+        restore_this_machine() if options.can.on_this_machine else open_target(options).restore()
+    )
     for what in undone:
         click.echo(f"Done: {what}")
     click.echo("Restored." if undone else "There is nothing to restore.")

@@ -15,9 +15,11 @@ from rpslab.measure.hosts.prerequisites import install_missing
 from rpslab.measure.servers.custom import anchored
 from rpslab.measure.targets.choose import TARGETS
 from rpslab.measure.targets.local import require_linux
+from rpslab.model.abilities import abilities_of
+from rpslab.model.objective import OBJECTIVES
 from rpslab.model.options import EFFORTS, Options, parse_options
 
-_ONE_A_LINE = ("services", "tune_from", "tune_try")
+_LISTS = ("tune_from", "tune_try")
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
@@ -33,7 +35,7 @@ def _all_of(*options: Callable[[Any], Any]) -> Callable[[Decorated], Decorated]:
 data_option = click.option(
     "--data",
     metavar="DIR",
-    callback=lambda _context, _option, path: path and str(Path(path).expanduser().absolute()),
+    callback=lambda _context, _option, path: path and _absolute(path),
     help="The data folder, from the current one (default: the lab's data/).",
 )
 yes_option = click.option("--yes", is_flag=True, help="Install packages, or rent, without asking.")
@@ -46,6 +48,9 @@ target_options = _all_of(
 )
 effort_options = _all_of(
     click.option("--profile", type=click.Choice(list(EFFORTS)), help="Default: quick."),
+    click.option(
+        "--objective", type=click.Choice(list(OBJECTIVES)), help="The figure that decides."
+    ),
     click.option("--label", metavar="TEXT", help="A few words to know this run by."),
     click.option(
         "-p", "parameters", nargs=2, multiple=True, metavar="NAME VALUE", help="Set a parameter."
@@ -78,25 +83,34 @@ def _one_line(name: str, text: str) -> str:
     return joined
 
 
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())
+
+
 def given_parameters(flags: dict[str, Any]) -> dict[str, object]:
     """The parameters that the command line sets, by flag or with -p."""
     given: dict[str, Any] = {}
     for name, value in flags.items():
         if value and name != "parameters":
-            joint = "\n" if name in _ONE_A_LINE else ","
-            several = isinstance(value, tuple)
-            given[name] = joint.join(_one_line(name, each) for each in value) if several else value
+            given[name] = value
+            if isinstance(value, tuple):
+                each = [_one_line(name, text) for text in value]
+                joint = "\n" if name == "services" else ","
+                given[name] = each if name in _LISTS else joint.join(each)
     for name, value in flags.get("parameters", ()):
         name = name.replace("-", "_")
         given[name] = f"{given[name]}\n{value}" if name == "headers" and name in given else value
     if given.keys() & {"hosts", "server_host"}:
         given.setdefault("target", "ssh")
     # A notebook may run in another folder, so paths count from where they were typed.
-    for name in given.keys() & {"data", "hosts", "server_dir", "requests", "tune_from"}:
-        paths = (Path(each).expanduser().absolute() for each in given[name].split("\n"))
-        given[name] = "\n".join(map(str, paths))
+    for name in given.keys() & {"data", "hosts", "server_dir", "requests"}:
+        given[name] = _absolute(given[name])
+    if files := given.get("tune_from"):
+        given["tune_from"] = [
+            *map(_absolute, files.split("\n") if isinstance(files, str) else files)
+        ]
     for name in given.keys() & {"server_cmd", "services"}:
-        if given.get("target", "local") == "local":
+        if abilities_of(str(given.get("target", "local"))).on_this_machine:
             given[name] = anchored(given[name])
     return given
 
@@ -118,7 +132,7 @@ def check_writable(folder: Path, flag: str) -> None:
 
 def prepare_this_machine(options: Options, yes: bool) -> None:
     """Install what the local target lacks. Other targets install on their own hosts."""
-    if options.target != "local":
+    if not options.can.on_this_machine:
         return
     require_linux()
 

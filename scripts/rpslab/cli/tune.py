@@ -10,14 +10,18 @@ import click
 from rpslab.analysis.actions import label
 from rpslab.analysis.advice import advice_from_search
 from rpslab.analysis.tables import load
-from rpslab.chapters.catalog import all_rounds, find_chapter, read_catalog
+from rpslab.chapters.catalog import Entry, all_rounds, find_chapter, read_catalog
 from rpslab.cli import measuring, shared
 from rpslab.cli.aws import order_options
-from rpslab.cli.output import print_line, print_paragraph
+from rpslab.cli.output import Progress, print_line, print_paragraph
 from rpslab.cli.plan import planner_for
 from rpslab.cli.renting import ORDER_FLAGS
 from rpslab.cli.results import run_rows
 from rpslab.errors import LabError
+from rpslab.measure.hosts.host import ConnectionLost
+from rpslab.measure.servers.custom import choose_server
+from rpslab.measure.session import open_session
+from rpslab.measure.targets.choose import open_target
 from rpslab.model.options import Options
 from rpslab.store.records import Decision, StoredCandidate
 from rpslab.store.runs import Run
@@ -25,6 +29,7 @@ from rpslab.tune.export.annotated import OWN_FILES, annotated_files
 from rpslab.tune.export.files import FORMATS, export_files, write_files
 from rpslab.tune.files.privacy import shown_key
 from rpslab.tune.reading import read_candidates, tuning_files
+from rpslab.tune.search import search
 
 CHAPTER = "tune"
 _FIELDS = {"source", "key", "value", "status", "reason", "ratio", "low", "high", "kept"}
@@ -81,7 +86,7 @@ def tune(
     shared.check_writable(Path(out or "export").expanduser(), "--out")
     if out and not (force or decided):
         _refuse_to_overwrite(Path(out).expanduser(), options)
-    runs = measuring.measure_chapters(options, entries, [CHAPTER], order, yes)
+    runs = measuring.measure_chapters(options, entries, [CHAPTER], order, yes, _search)
     objects = []
     for run in filter(None, (each.run for each in runs)):
         if decision := load(run.folder.parents[1], run.id).decision(run, CHAPTER):
@@ -98,6 +103,20 @@ def tune(
     if as_json and objects:
         _print_json(objects)
     measuring.finish(runs, options, site_dir, no_site, err=as_json)
+
+
+def _search(entry: Entry, options: Options, progress: Progress) -> str:
+    """What the chapter's notebook does, without the seconds that a kernel takes to start."""
+    target, server = open_target(options), choose_server(options)
+    assert entry.round
+    try:
+        with open_session(target, options, server, progress.report) as session:
+            search(session, entry.round, all_rounds())
+    except ConnectionLost:
+        raise
+    except LabError as error:
+        return str(error)
+    return ""
 
 
 def _refuse_to_overwrite(folder: Path, options: Options) -> None:

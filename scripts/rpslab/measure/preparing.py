@@ -1,4 +1,4 @@
-"""Fixing a plan before its first trial: build what it needs, then store it for good."""
+"""Before a plan's first trial: build what it needs, then store it for good."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from rpslab.store.runs import StoredExperiment
 _FIXED = {"method", "generator", "setups", "arms", "contrasts"}
 
 
-def fixed(session: RunSession, plans: Sequence[PlannedExperiment]) -> list[PlannedExperiment]:
+def prepared(session: RunSession, plans: Sequence[PlannedExperiment]) -> list[PlannedExperiment]:
     unbuildable: dict[Server, str] = {}
     with session.target.testbed() as bed:
         built = [_built(session, bed, planned, unbuildable) for planned in plans]
@@ -34,10 +34,9 @@ def _built(
     if plan.not_run:
         return planned
     try:
-        if plan.generator != "wrk":
-            session.report(f"{plan.name}: finding or building its load generator")
-        session.generator(plan.generator).install(bed)
-        for server in filter(None, (side.server for side in planned.experiment.sides)):
+        session.generator(plan.generator).install(bed, session.report)
+        # The run's own server has been built, or the run would not have begun.
+        for server in (arm.server for arm in planned.arms if arm.server is not session.server):
             if server not in unbuildable:
                 session.report(f"{server.name}: building")
                 unbuildable[server] = _build_failure(server, bed.server)

@@ -9,7 +9,6 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from rpslab.chapters.round import Setting
 from rpslab.errors import LabError
 from rpslab.measure.hosts.costs import price_host
 from rpslab.measure.hosts.fingerprint import take_fingerprint
@@ -18,9 +17,11 @@ from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.custom import Command
 from rpslab.measure.servers.identity import keyed_digest, listening_programs, named_files
 from rpslab.measure.targets.base import Target, Testbed
-from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.arms import live_arm
+from rpslab.model.arm import Arm
 from rpslab.model.experiment import COMPARE
 from rpslab.model.options import Options
+from rpslab.model.setting import Setting
 from rpslab.root import lab_root
 from rpslab.store.masking import HIDDEN, masked_command
 from rpslab.store.records import Fingerprint, Manifest
@@ -33,7 +34,7 @@ SECRET = {"headers": "<header>", "body": "<body>", "expect_body": "<body>"}
 # Other text is hidden, so that a new parameter is private until it is listed here.
 _PUBLIC_TEXT = {
     *("target", "server", "server_dir", "label", "consent", "continues", "method", "secrets"),
-    *("tune_from", "tune_try", "requests", "path", "large_path"),  # the writer masks a path
+    *("objective", "generator", "requests", "path", "large_path"),  # the writer masks a path
 }
 SERVER_DIGEST, PRIVATE_DIGEST = "server digest", "digest of what is hidden"
 # What a fingerprint reads back from the server host, as found. The values here are not used.

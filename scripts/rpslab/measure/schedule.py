@@ -1,19 +1,22 @@
-"""Which trials are run in which order. The loop plays this list, and the estimate prices it."""
+"""Which trials are run in which order. The loop plays this list, and duration.py prices it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from rpslab.measure.planning import SHORT_SECONDS, PlannedExperiment
-from rpslab.measure.trials.arms import Arm
+from rpslab.measure.knobs.kinds import boot_settings
+from rpslab.measure.planning import PlannedExperiment
+from rpslab.model.arm import Arm
 from rpslab.model.options import Options
+from rpslab.model.traffic import Traffic
 
+SHORT_SECONDS = 0.4
 SOLO_EVERY = 3  # of the shared set-ups; `full` runs the arms alone in all of them
 
 
 @dataclass(frozen=True)
 class PlannedTrial:
-    """One trial: of an arm alone, or of two as a duet."""
+    """Of an arm alone, or of two as a duet."""
 
     arms: Sequence[Arm]
     profiled: bool = False
@@ -25,7 +28,7 @@ class PlannedSetup:
 
     planned: PlannedExperiment
     name: str
-    turns: Sequence[PlannedTrial]
+    trials: Sequence[PlannedTrial]
 
     @property
     def folder(self) -> str:
@@ -39,24 +42,22 @@ def schedule(plans: Sequence[PlannedExperiment], profile: str) -> list[Batch]:
     alone: list[Batch] = []
     shared: dict[tuple[int, str], Batch] = defaultdict(list)
     for planned in (each for each in plans if not each.plan.not_run):
-        experiment, duet = planned.experiment, planned.plan.method == "duet"
+        design, method = planned.experiment.design, planned.plan.method
         setups = [_setup(planned, n, profile) for n in range(1, planned.plan.setups + 1)]
-        solo = experiment.solo or (
-            profile == "full" and len(planned.arms) == 2 and not experiment.passes
-        )
-        solo &= planned.plan.method != "sweep"
-        if duet and experiment.shares:
+        if method == "duet" and design.shares:
             for n, setup in enumerate(setups, 1):
-                again = experiment.solo and (profile == "full" or n % SOLO_EVERY == 1)
-                shared[n, experiment.shares] += [setup, *(_solos(planned, n) if again else ())]
+                again = design.solo and (profile == "full" or n % SOLO_EVERY == 1)
+                shared[n, design.shares] += [setup, *(_solos(planned, n) if again else ())]
             continue
-        if planned.plan.method == "sweep" and experiment.shares:
+        if method == "sweep" and design.shares:
             shared |= {(n, planned.folder): [setup] for n, setup in enumerate(setups, 1)}
             continue
-        setups += _solos(planned) if solo else []
-        if duet and experiment.profile:
+        thorough = profile == "full" and len(planned.arms) == 2 and not design.passes
+        if method != "sweep" and (design.solo or thorough):
+            setups += _solos(planned)
+        if method == "duet" and design.flame_graphs:
             # Twice as long, so that each arm gets as many samples as it would alone.
-            arms = [_longer(arm) for arm in _pair(planned, 0)]
+            arms = [_lasting(2 * arm.traffic.duration, arm) for arm in _pair(planned, 0)]
             setups.append(PlannedSetup(planned, "profile", [PlannedTrial(arms, profiled=True)]))
         alone += [[setup] for setup in setups]
     # Set-up by set-up, so that a slow minute on the machine hits no one server.
@@ -65,65 +66,59 @@ def schedule(plans: Sequence[PlannedExperiment], profile: str) -> list[Batch]:
     return sorted(batches, key=_booted)
 
 
-def _longer(arm: Arm) -> Arm:
-    return replace(arm, load=arm.load.model_copy(update={"duration": 2 * arm.load.duration}))
-
-
-def _short(arm: Arm) -> Arm:
-    return replace(arm, load=arm.load.model_copy(update={"duration": SHORT_SECONDS}), short=True)
+def _lasting(seconds: float, arm: Arm) -> Arm:
+    return replace(arm, traffic=arm.traffic.under(Traffic(duration=seconds)))
 
 
 def _booted(batch: Batch) -> tuple[bool, bool]:
-    changed = [bool(arm.boot) for arm in batch[0].planned.arms]
+    changed = [bool(boot_settings(arm.settings)) for arm in batch[0].planned.arms]
     return any(changed), all(changed)
 
 
 def _pair(planned: PlannedExperiment, index: int) -> list[Arm]:
     a, b = planned.arms[2 * index : 2 * index + 2]
-    twin = a.instance == b.instance
-    return [replace(a, watched=b.settings), replace(b, watched=a.settings, twin=twin)]
+    copy = int(a.instance == b.instance)
+    return [replace(a, watched=b.settings), replace(b, watched=a.settings, copy=copy)]
 
 
 def _setup(planned: PlannedExperiment, number: int, profile: str) -> PlannedSetup:
     """Each pass goes the other way from the last, so that going first favours no arm."""
     method, name = planned.plan.method, f"setup-{number:02d}"
     if method == "sweep":
-        return PlannedSetup(
-            planned, name, [PlannedTrial([arm]) for arm in planned.arms[:: 1 if number % 2 else -1]]
-        )
+        order = planned.arms[:: 1 if number % 2 else -1]
+        return PlannedSetup(planned, name, [PlannedTrial([arm]) for arm in order])
     passes, index = divmod(number - 1, len(planned.arms) // 2)
     first, second = _pair(planned, index)[:: -1 if passes % 2 else 1]
     if method == "duet":
         return PlannedSetup(planned, name, [PlannedTrial([first, second])])
     # A B B A, so that a steady drift hits both arms alike.
     order = [first, second, second, first][: 3 if profile == "smoke" else 4]
-    if first.boot != second.boot:
+    if boot_settings(first.settings) != boot_settings(second.settings):
         order = order[:2]  # the next set-up goes the other way, and so begins with no reboot
     elif planned.short_trials:
-        order = [_short(arm) for arm in order] * (planned.short_trials // 4)
-    elif planned.experiment.passes:
+        order = [_lasting(SHORT_SECONDS, arm) for arm in order] * (planned.short_trials // 4)
+    elif planned.experiment.design.passes:
         order = order[:2]  # a screen's fit takes out whatever going first is worth
     return PlannedSetup(planned, name, [PlannedTrial([arm]) for arm in order])
 
 
 def _solos(planned: PlannedExperiment, number: int = 1) -> Iterator[PlannedSetup]:
-    profiled = planned.experiment.profile and planned.plan.method != "duet"
+    profiled = planned.experiment.design.flame_graphs and planned.plan.method != "duet"
     for arm in _pair(planned, 0)[:: 1 if number % 2 else -1]:
         name = f"solo-{arm.name}" + (f"-{number:02d}" if number > 1 else "")
-        yield PlannedSetup(
-            planned, name, [PlannedTrial([arm]), *([PlannedTrial([arm], True)] if profiled else [])]
-        )
+        under_perf = [PlannedTrial([arm], profiled=True)] if profiled else []
+        yield PlannedSetup(planned, name, [PlannedTrial([arm]), *under_perf])
 
 
 def warmup_for(cold: Sequence[Arm], options: Options) -> float:
-    return options.warmup(*(max(a.server.warmup, a.load.warmup) for a in cold)) if cold else 0
+    return options.warmup(*(max(a.server.warmup, a.traffic.warmup) for a in cold)) if cold else 0
 
 
 def cold_arms(batch: Batch) -> Iterator[tuple[PlannedSetup, PlannedTrial, list[Arm]]]:
-    """Each turn, with the arms that must be started for it. Only a duet's stay up in between."""
+    """Each trial, with the arms that must be started for it. Only a duet's stay up in between."""
     up: set[object] = set()
     for setup in batch:
-        for turn in setup.turns:
-            yield setup, turn, [arm for arm in turn.arms if arm.instance not in up]
+        for trial in setup.trials:
+            yield setup, trial, [arm for arm in trial.arms if arm.instance not in up]
             stay = up if setup.planned.plan.method == "duet" else set()
-            up = stay | {arm.instance for arm in turn.arms}
+            up = stay | {arm.instance for arm in trial.arms}

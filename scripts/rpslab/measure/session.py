@@ -1,23 +1,25 @@
-"""The bench: a target and a run, for the length of one measuring call."""
+"""A target and a run, for the length of one measuring call."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
-from rpslab.chapters.round import Setting, layered
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import ConnectionLost
+from rpslab.measure.load.clients import check_open_files
 from rpslab.measure.load.generator import Generator
-from rpslab.measure.load.kinds import generator_for
-from rpslab.measure.load.wrk import check_client, wrk_clients
+from rpslab.measure.load.kinds import generator_for, generator_name
 from rpslab.measure.planning import Planner
 from rpslab.measure.provenance import begin_run, scrubber_for
 from rpslab.measure.servers.base import Server
 from rpslab.measure.targets.base import Target
-from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.arms import live_arm
 from rpslab.measure.trials.duet import survives_a_pause
+from rpslab.model.arm import Arm
 from rpslab.model.options import Options
+from rpslab.model.setting import Setting, layered
 from rpslab.root import data_folder
 from rpslab.store.measurements import over_allowance, parse_output
 from rpslab.store.records import Trials
@@ -54,13 +56,15 @@ class RunSession:
         with self.target.testbed() as bed:
             yield Planner(self.options, self.server, self.target, bed)
 
-    def generator(self, name: str) -> Generator:
+    def generator(self, name: str = "") -> Generator:
+        """By default the one for the run's own traffic."""
+        name = name or self.options.generator or generator_name(self.options.load)
         return self._generators.setdefault(name, generator_for(name))
 
     def provision(self, chapters: Sequence[str] = ()) -> None:
         with self.target.testbed() as bed:
             for client in bed.clients:
-                check_client(client, self.options.connections)
+                check_open_files(client, self.options.connections)
             if obstacle := self.server.obstacle(bed.server):
                 raise LabError(f"{obstacle}.")
         if not (self.writer.folder / "manifest.json").exists():
@@ -74,12 +78,13 @@ class RunSession:
 
     def check_server(self, server: Server, settings: Sequence[Setting] = ()) -> None:
         """Start it once and read one reply, so that a wrong command leaves no empty run."""
-        spec = Arm("a", server, layered(server.stock, settings), self.options.load)
-        with live_arm(self.target, spec, self.options.port) as arm:
-            wrk_clients(arm)[0].check_reply()
+        arm = Arm("a", server, layered(server.stock, settings), self.options.load)
+        with live_arm(self.target, arm, self.options.port) as live:
+            self.generator().install(live.bed)
+            self.generator().check(live)
 
     def keep(self, name: str, measure: Callable[[], Folders]) -> None:
-        """Measure and store one sitting, unless the run has its first folder, `name`, already."""
+        """Measure and store one batch, unless the run has its first folder, `name`, already."""
         if self.writer.is_finished(name):
             return
         for attempts_left in reversed(range(ATTEMPTS)):
@@ -100,16 +105,16 @@ class RunSession:
                 self.report(f"{name}: an EC2 allowance was exceeded, resting")
             time.sleep(REST_SECONDS)
 
-    def must_drain(self, specs: Sequence[Arm]) -> bool:
+    def must_drain(self, generator: Generator, arms: Sequence[Arm]) -> bool:
         """Whether these arms make a duet in which a server cannot be stopped between its turns."""
-        if len(specs) < 2:
+        if len(arms) < 2:
             return False
-        for spec in specs:
-            if spec.server not in self._pausable:
-                with live_arm(self.target, spec, self.options.port) as arm:
-                    check = wrk_clients(arm)[0].check_reply
-                    self._pausable[spec.server] = survives_a_pause(arm.running, check)
-        return not all(self._pausable[spec.server] for spec in specs)
+        for arm in arms:
+            if arm.server not in self._pausable:
+                with live_arm(self.target, arm, self.options.port) as live:
+                    check = partial(generator.check, live)
+                    self._pausable[arm.server] = survives_a_pause(live.running, check)
+        return not all(self._pausable[arm.server] for arm in arms)
 
 
 @contextmanager

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     ValidationError,
     ValidationInfo,
@@ -17,13 +15,22 @@ from pydantic import (
     model_validator,
 )
 
-from rpslab.chapters.round import Traffic
 from rpslab.errors import LabError
+from rpslab.model.abilities import Abilities, abilities_of
+from rpslab.model.objective import OBJECTIVES
 from rpslab.model.request_mix import read_mix
+from rpslab.model.traffic import Traffic, TrafficParameters, checked_path
 from rpslab.root import is_bundled
 from rpslab.store.masking import masked_path
 
 MOST_SETUPS = 99
+LONGEST_BODY = 65_536
+_RANGES = {
+    "pipeline": (1, 256),
+    "expect_status": (200, 599),
+    "delay_ms": (0, 500),
+    "loss_percent": (0, 20),
+}
 SHORTEST_SECRET = 6  # a shorter one cannot be told from ordinary text
 _FILLED_IN = ("host", "port", "dir", "cert", "key")  # by the lab, in a server's command
 MAY_HOLD_SECRETS = {
@@ -49,10 +56,8 @@ EFFORTS = {
 }
 
 
-class Options(BaseModel):
+class Options(TrafficParameters):
     """docs/commands.md says what each one means."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     target: str = "local"  # targets/choose.py knows them
     profile: Literal["smoke", "quick", "full"] = "quick"
@@ -66,20 +71,18 @@ class Options(BaseModel):
     continues: str = Field("", pattern=r"^(run-[\w-]{1,80})?$")
     article: Literal["fei", "richards", "both"] = "fei"
 
-    tune_from: str = ""  # this and the next hold one on each line
-    tune_try: str = ""
+    tune_from: list[str] = []
+    tune_try: list[str] = []
     tune_rounds: bool = False
     guard_light_load: float | Literal["off"] = 5
     guard_p99: float | Literal["off"] = 10
     large_path: str = ""
     fail_below: float | None = Field(None, ge=0, lt=100)
 
-    connections: int = Field(256, ge=1, le=25_000)
+    objective: str = "rate"
+    generator: str = ""  # measure/load/kinds.py knows them
     duration: int = Field(0, ge=0, le=600)
     setups: int = Field(0, ge=0, le=MOST_SETUPS)
-    pipeline: int = Field(1, ge=1, le=256)
-    keep_alive: bool = True
-
     server_cmd: str = ""
     server_dir: str = ""
     duet: bool = False
@@ -87,16 +90,8 @@ class Options(BaseModel):
     services: str = ""  # one command on each line
     secrets: str = ""
     store_in_full: bool = False
-    scheme: Literal["http", "https"] = "http"
     requests: str = ""
-    delay_ms: float = Field(0, ge=0, le=500)
-    loss_percent: float = Field(0, ge=0, le=20)
-    path: str = "/json"
-    method: str = "GET"
     headers: str = Field("", max_length=16_384)
-    body: str = Field("", max_length=65_536)
-    expect_status: int = Field(200, ge=200, le=599)
-    expect_body: str = ""
 
     hosts: str = ""
     server_host: str = ""
@@ -112,12 +107,39 @@ class Options(BaseModel):
             raise ValueError("Input should be a whole number")
         return value
 
-    @field_validator("path", "large_path")
+    @field_validator(*_RANGES)
     @classmethod
-    def _a_path(cls, value: str, about: ValidationInfo) -> str:
-        if (value or about.field_name == "path") and not re.fullmatch(r"/[!-~]*", value):
-            raise ValueError("Begin it with /, as in /json, and percent-encode any space or accent")
+    def _within_range(cls, value: float, about: ValidationInfo) -> float:
+        least, most = _RANGES[about.field_name or ""]
+        if not least <= value <= most:
+            raise ValueError(f"Give a number from {least} to {most}")
         return value
+
+    @field_validator("body")
+    @classmethod
+    def _short_enough(cls, value: str) -> str:
+        if len(value) > LONGEST_BODY:
+            raise ValueError(f"It should have at most {LONGEST_BODY} characters")
+        return value
+
+    @field_validator("tune_from", "tune_try", mode="before")
+    @classmethod
+    def _one_on_each_line(cls, value: object) -> object:
+        """papermill's -p cannot pass a list."""
+        is_text = isinstance(value, str)
+        return list(filter(None, map(str.strip, str(value).splitlines()))) if is_text else value
+
+    @field_validator("objective")
+    @classmethod
+    def _an_objective(cls, value: str) -> str:
+        if value not in OBJECTIVES:
+            raise ValueError(f"Use one of {', '.join(OBJECTIVES)}")
+        return value
+
+    @field_validator("large_path")
+    @classmethod
+    def _a_path_or_none(cls, value: str) -> str:
+        return value and checked_path(value)
 
     @field_validator("method")
     @classmethod
@@ -164,12 +186,16 @@ class Options(BaseModel):
         return self
 
     @property
+    def can(self) -> Abilities:
+        return abilities_of(self.target)
+
+    @property
     def effort(self) -> Effort:
         return EFFORTS[self.profile]
 
     @property
     def load(self) -> Traffic:
-        shared = self.model_dump(include=set(Traffic.model_fields) - {"headers", "duration"})
+        shared = self.model_dump(include=set(TrafficParameters.model_fields))
         duration = self.duration or self.effort.duration
         mix = read_mix(self.requests) if self.requests else []
         return Traffic(**shared, headers=_parse_headers(self.headers), duration=duration, mix=mix)
@@ -198,7 +224,7 @@ class Options(BaseModel):
     def tries(self) -> dict[str, list[str]]:
         """Each option's values. The first is today's."""
         found: dict[str, list[str]] = {}
-        for line in filter(str.strip, self.tune_try.splitlines()):
+        for line in self.tune_try:
             name, _, listed = (part.strip() for part in line.partition("="))
             values = list(dict.fromkeys(" ".join(each.split()) for each in listed.split(",")))
             if not re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII) or len(values) < 2:

@@ -6,7 +6,9 @@ contributor's lab opens here too.
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from rpslab.model.traffic import Traffic
 
 FORMAT = 2
 Count = Annotated[int, Field(gt=-(2**64), lt=2**64)]  # what a counter can hold, and so a float
@@ -75,21 +77,15 @@ class StoredSetting(Document):
         return f"{self.key}={self.value}"
 
 
-class StoredTraffic(Document):
-    """What the client asked for, with placeholders for header values and the body."""
+class StoredTraffic(Traffic):
+    """What the clients asked for, with placeholders for all that may be private."""
 
-    connections: Count = 256
-    duration: float = 2
-    pipeline: Count = 1
-    keep_alive: bool = True
-    path: str = "/json"
-    method: str = "GET"
-    expect_status: int = 200
-    scheme: str = "http"
-    mix: list[tuple[float, str, str]] = []
-    delay_ms: float = 0
-    loss_percent: float = 0
-    warmup: float = 0
+    model_config = ConfigDict(extra="allow")
+
+    @field_validator("path")
+    @classmethod
+    def _a_path(cls, value: str) -> str:
+        return value  # a placeholder may stand for any part of it
 
 
 class StoredRound(Document):
@@ -129,12 +125,11 @@ class Plan(Document):
     method: str  # duet, interleaved or sweep
     why_interleaved: str = ""
     generator: str = "wrk"
-    judged_by: Literal["rate", "p99"] = "rate"
+    judged_by: str = "rate"  # its objective
     setups: int = Field(le=10_000)
     arms: list[StoredArm] = Field(min_length=1)
     contrasts: dict[str, tuple[str, str]] = {}  # by name: the arms that are A and B
     round: StoredRound | None = None
-    needed: list[StoredSetting] = []  # what both arms have from the rounds that this one needs
     left_out: dict[str, str] = {}  # knobs that could not be set here, and why
     not_run: Literal["skipped", "already-set"] | None = None
     reason: str = ""
@@ -227,7 +222,7 @@ class Trial(Document):
     knobs: dict[str, str] = {}  # read back after the trial
     masked: dict[str, str] = {}  # knobs that were set and yet not in force, and why
     in_force: dict[str, str] = {}  # the network's settings, whoever made them
-    short_seconds: float | None = None  # its planned length, if not that of its arm's load
+    short_seconds: float | None = None  # its planned length; if absent, that of its arm's load
     service_seconds: float = 0  # CPU time of the services beside the server
     reply_bytes: float | None = None  # of the reply that was checked before it
     opened: Count | None = None  # connections, by the clients' count

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
 
-from rpslab.chapters.round import Traffic
 from rpslab.model.options import SHORTEST_SECRET
+from rpslab.model.traffic import Traffic
 from rpslab.store.masking import masked_path
 from rpslab.store.records import StoredTraffic
 

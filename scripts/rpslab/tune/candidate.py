@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from rpslab.analysis.statistics import Estimate
-from rpslab.chapters.round import Setting
 from rpslab.measure.servers.jsond import clash
+from rpslab.model.setting import Setting
 from rpslab.store.records import StoredCandidate, StoredSetting
 from rpslab.tune.files.privacy import HIDDEN
 

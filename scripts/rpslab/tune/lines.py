@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from rpslab.analysis.long_paths import NO_VERDICT, needs_a_longer_path
-from rpslab.chapters.round import Setting
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import Host, quote
 from rpslab.measure.knobs.kinds import effective, knob_for
 from rpslab.measure.planning import Planner
+from rpslab.model.setting import Setting
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.files import Directive, TuningFile
 from rpslab.tune.files.directives import covers
@@ -67,7 +67,7 @@ def _read(
     if not here:
         return line.settle("needs-host", _NEEDS_HOST)
     try:
-        settings = [effective(_setting(entry, path), planner.local) for path in own]
+        settings = [effective(_setting(entry, path), planner.can) for path in own]
         changes = [_change(each, entry, planner) for each in settings]
     except _Settled as settled:
         return line.settle(*settled.args)
@@ -107,7 +107,7 @@ def _setting(entry: Directive, path: str) -> Setting:
 def _change(setting: Setting, entry: Directive, planner: Planner) -> Setting | None:
     """The setting as the kernel would hold it; None if that is what stock has."""
     knob, bed = knob_for(setting), planner.bed
-    if planner.local and knob.scope == "host":
+    if knob.scope == "host" and not planner.can.change_the_machine:
         raise _Settled("needs-host", _NEEDS_HOST)
     if why := planner.probe(setting, planner.server):
         raise _Settled("rejected", without_value(why, entry.key, entry.value))

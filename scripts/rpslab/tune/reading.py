@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from rpslab.chapters.expansion import needs_of
-from rpslab.chapters.round import Round
 from rpslab.errors import LabError
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.planning import Planner
-from rpslab.model.experiment import Experiment
 from rpslab.model.options import Options
+from rpslab.model.setting import Tuning, needs_of
 from rpslab.root import lab_root
 from rpslab.store.runs import Run
 from rpslab.tune.candidate import Candidate
@@ -25,8 +23,7 @@ FILES_DIGEST = "search/files/digest.txt"  # in the chapter's folder
 
 def tuning_files(options: Options) -> list[TuningFile]:
     """Needs no host, so that a command can refuse bad input at once."""
-    names = filter(None, map(str.strip, options.tune_from.splitlines()))
-    files = [read_tuning_file(lab_root() / Path(name).expanduser()) for name in names]
+    files = [read_tuning_file(lab_root() / Path(name).expanduser()) for name in options.tune_from]
     if len({file.name for file in files}) < len(files):
         raise LabError("Two of the files have one name. Give each once, or copy one to a new name.")
     count = sum(len(f.entries) for f in files) + sum(len(v) - 1 for v in options.tries.values())
@@ -48,7 +45,7 @@ def check_same_settings(run: Run, files: Sequence[TuningFile]) -> None:
             )
 
 
-def read_candidates(planner: Planner, rounds: Sequence[Round]) -> list[Candidate]:
+def read_candidates(planner: Planner, rounds: Sequence[Tuning]) -> list[Candidate]:
     options = planner.options
     found = [*line_candidates(tuning_files(options), planner), *_tries(planner)]
     if options.tune_rounds or not found:
@@ -75,7 +72,7 @@ def _tries(planner: Planner) -> list[Candidate]:
     return found
 
 
-def _rounds(planner: Planner, rounds: Sequence[Round]) -> list[Candidate]:
+def _rounds(planner: Planner, rounds: Sequence[Tuning]) -> list[Candidate]:
     found: dict[str, Candidate] = {}
     for round in (each for each in rounds if (each.ladder or each.candidate) and each.knobs):
         each = found[round.name] = _round(planner, round)
@@ -84,9 +81,9 @@ def _rounds(planner: Planner, rounds: Sequence[Round]) -> list[Candidate]:
     return list(found.values())
 
 
-def _round(planner: Planner, round: Round) -> Candidate:
-    asked, knobs = Experiment("", "", "", [], sources=[round]), planner.here(round.knobs)
-    barred = {k: why for k in knobs if (why := planner.obstacle(k, planner.server, asked))}
+def _round(planner: Planner, round: Tuning) -> Candidate:
+    knobs = planner.here(round.knobs)
+    barred = {k: why for k in knobs if (why := planner.obstacle(k, planner.server, [round]))}
     changes = [knob for knob in knobs if knob not in barred and not planner.in_stock(knob)]
     value = ", ".join(map(str, changes or knobs))
     each = Candidate("round", round.name, value, changes, risk=round.risk)

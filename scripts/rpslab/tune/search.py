@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from rpslab.analysis.screening import Screen
 from rpslab.analysis.verdicts import LIMITED_SHARE_ALLOWED, Result
-from rpslab.chapters.round import Round
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import ConnectionLost
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.session import RunSession
+from rpslab.model.setting import Tuning
 from rpslab.store.records import Decision, StoredGuard
 from rpslab.tune import guards, wording
 from rpslab.tune.candidate import Candidate
@@ -20,7 +20,7 @@ from rpslab.tune.stages import LOADS, Members, Stages
 from rpslab.tune.subjects import subject_of
 
 
-def search(session: RunSession, own: Round, rounds: Sequence[Round]) -> None:
+def search(session: RunSession, own: Tuning, rounds: Sequence[Tuning]) -> None:
     run, files = session.writer.run, tuning_files(session.options)
     check_same_settings(run, files)
     folder, _, name = f"{own.name}/{FILES_DIGEST}".rpartition("/")
@@ -32,11 +32,11 @@ def search(session: RunSession, own: Round, rounds: Sequence[Round]) -> None:
 
 
 class _Search:
-    def __init__(self, session: RunSession, own: Round, rounds: Sequence[Round]) -> None:
+    def __init__(self, session: RunSession, own: Tuning, rounds: Sequence[Tuning]) -> None:
         with session.planner() as planner:
             self.candidates, self.no_claim = read_candidates(planner, rounds), planner.no_claim()
         self.session, self.rounds, self.evidence = session, rounds, Evidence(session)
-        self.stages = Stages(own, rounds, session.options, self.candidates)
+        self.stages = Stages(own, rounds, session.options, session.server, self.candidates)
         self.chooser = Chooser(self.stages, self.evidence)
         self.guards: list[StoredGuard] = []
         self.notes: list[str] = []
@@ -44,7 +44,7 @@ class _Search:
     def decide(self) -> Decision:
         self._start_each()
         self.pool = pool = self.stages.to_try
-        stored = self.evidence.gather(self.stages.first_screens(self.session.server))
+        stored = self.evidence.gather(self.stages.first_screens())
         screens = {each.plan.subject: Screen.of(each) for each in stored}
         chosen: Members = [each for each in pool if each.shipped]
         holds, summary = False, "Nothing could be tried here, so there is nothing to recommend."

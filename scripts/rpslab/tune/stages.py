@@ -6,11 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from rpslab.chapters.round import Round, Setting
 from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.jsond import Jsond
-from rpslab.model.experiment import Arm, Experiment
+from rpslab.model.arm import Arm
+from rpslab.model.experiment import Design, Experiment
+from rpslab.model.objective import P99
 from rpslab.model.options import Options
+from rpslab.model.setting import Setting, Tuning
+from rpslab.model.traffic import Traffic
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.design import design
 from rpslab.tune.subjects import subject_of
@@ -27,9 +30,14 @@ _JSOND_LARGE = "/bytes/65536", Setting(kind="server-flag", name="workloads", val
 
 class Stages:
     def __init__(
-        self, own: Round, rounds: Sequence[Round], options: Options, candidates: Members
+        self,
+        own: Tuning,
+        rounds: Sequence[Tuning],
+        options: Options,
+        server: Server,
+        candidates: Members,
     ) -> None:
-        self.options, self.candidates = options, candidates
+        self.options, self.server, self.candidates = options, server, candidates
         self._experiment = partial(Experiment, own.name, round=own, sources=rounds)
         self._names: Counter[str] = Counter()
 
@@ -42,35 +50,28 @@ class Stages:
         self._names[stem] += 1
         return stem + f"-{self._names[stem]}" * (self._names[stem] > 1)
 
-    def _side(self, name: str, members: Members, base: Members = ()) -> Arm:
+    def _arm(self, name: str, members: Members, base: Members = ()) -> Arm:
         """In the candidates' order, and with what they need. `base` is not counted as a member."""
         wanted = {*members, *base, *(need for each in members for need in each.needs)}
         whole = [each for each in self.candidates if each in wanted]
         names = [each.name for each in whole if each not in base]
-        return Arm(name, [s for each in whole for s in each.settings], members=names)
+        return Arm(name, self.server, [s for each in whole for s in each.settings], members=names)
 
     def screen(self, name: str, pool: Members, base: Members = (), size: int = 4) -> Experiment:
         """It has `size` times the set-ups of a comparison, or more if its rows need them."""
         rows = design(pool)
-        sides = [
-            self._side(f"row{number}{arm}", half, base)
+        arms = [
+            self._arm(f"row{number}{side}", half, base)
             for number, row in enumerate(rows, 1)
-            for arm, half in zip("ab", row, strict=True)
+            for side, half in zip("ab", row, strict=True)
         ]
         wanted = size * (self.options.setups or self.options.effort.setups)
         wanted = max(wanted, len(pool) + 2 * size) * (self.options.profile != "smoke")
         passes = max(math.ceil(wanted / len(rows)), 1)
-        return self._experiment(
-            self._name(name),
-            "screen",
-            sides,
-            contrasts={},
-            passes=passes,
-            brief=True,
-            short_trials=4,
-        )
+        shape = Design(passes=passes, brief=True, short_trials=4)
+        return self._experiment(self._name(name), arms, design=shape, contrasts={}, role="screen")
 
-    def first_screens(self, server: Server) -> list[Experiment]:
+    def first_screens(self) -> list[Experiment]:
         """Under the user's load, then each other load for the candidates that it is meant for."""
         pool, options = self.to_try, self.options
         screens = [self.screen("screen", pool)] if pool else []
@@ -78,7 +79,7 @@ class Stages:
         loads: dict[str, Mapping[str, object]] = {
             other: {"keep_alive": not options.keep_alive, "pipeline": 1}
         }
-        large, serves_large = _JSOND_LARGE if isinstance(server, Jsond) else ("", None)
+        large, serves_large = _JSOND_LARGE if isinstance(self.server, Jsond) else ("", None)
         if path := options.large_path or large:
             plain = {"method": "GET", "body": "", "expect_body": "", "expect_status": 200}
             loads["large"] = {"path": path, "mix": [], "keep_alive": True, "pipeline": 1, **plain}
@@ -91,25 +92,25 @@ class Stages:
             if meant:
                 made = self.screen(f"screen-{name}", meant, size=2)
                 extra = [serves_large] if name == "large" and serves_large else []
-                sides = [replace(side, settings=[*side.settings, *extra]) for side in made.sides]
-                screens.append(replace(made, sides=sides, load=load, subject=name))
+                arms = [replace(side, settings=[*side.settings, *extra]) for side in made.arms]
+                screens.append(
+                    replace(made, arms=arms, traffic=Traffic.model_validate(load), subject=name)
+                )
         return screens
 
     def compare(self, name: str, role: str, a: Members, b: Members) -> Experiment:
-        sides = [self._side("a", a), self._side("b", b)]
-        made = self._experiment(self._name(name), role, sides)
+        arms = [self._arm("a", a), self._arm("b", b)]
+        made = self._experiment(self._name(name), arms, role=role)
         if role in ("check", "guard"):  # these only choose, so they are short
+            cheap = role == "check" and self.options.can.hold_many_arms
             return replace(
-                made,
-                brief=True,
-                short_trials=4,
-                setups=8 if role == "check" and self.options.target == "local" else 6,
+                made, design=Design(setups=8 if cheap else 6, brief=True, short_trials=4)
             )
         return made
 
     def confirm(self, members: Members, duet: bool) -> Experiment:
-        made = self.compare("confirmed", "set", [], members)
-        return replace(made, solo=True, profile=True, setups=CONFIRMING_SETUPS if duet else None)
+        shape = Design(setups=CONFIRMING_SETUPS if duet else None, solo=True, flame_graphs=True)
+        return replace(self.compare("confirmed", "set", [], members), design=shape)
 
     def likely_rest(self) -> list[Experiment]:
         """Stand-ins for the steps that depend on results, to price them."""
@@ -121,7 +122,7 @@ class Stages:
         return [
             *[self.compare("check", "check", [], pool)]
             * math.ceil(len(pool) / (2 if rounds else 4)),
-            *[guard, replace(guard, method="interleaved")] * (1 + rounds),
+            *[guard, replace(guard, objective=P99)] * (1 + rounds),
             *[self.screen("screen", pool, size=2)] * rounds,
             *[self.compare("confirmed", "set", [], pool)] * (2 + 2 * rounds),
         ]

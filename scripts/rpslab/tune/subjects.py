@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from rpslab.chapters.round import Setting
+from rpslab.model.setting import Setting
 
 REMOVED = {
     "net.ipv4.tcp_tw_recycle": "Linux 4.12 removed it",

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from rpslab.chapters.round import Setting
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.knobs.nic import QUEUE_INTERRUPTS
 from rpslab.measure.trials.counters import parse_allowances
+from rpslab.model.setting import Setting
 
 COALESCE = """\
 Coalesce parameters for ens5:

@@ -18,9 +18,9 @@ from rpslab.chapters.chapter import Chapter
 from rpslab.cli.run import run
 from rpslab.measure import loop
 from rpslab.measure import session as benches
-from rpslab.measure.duration import START_ROUND_TRIPS, TRIAL_ROUND_TRIPS
 from rpslab.measure.hosts.ssh_session import Session
 from rpslab.measure.targets.aws.access import standing_stacks
+from rpslab.model.abilities import START_ROUND_TRIPS, TRIAL_ROUND_TRIPS
 from ssh.sshd_hosts import sh
 
 BRIEF = ["--profile", "smoke", "-p", "setups", "1", "-p", "connections", "8"]

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rpslab.chapters.round import Setting
+from rpslab.model.setting import Setting
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.design import design
 

@@ -3,8 +3,8 @@
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from rpslab.chapters.round import Setting
 from rpslab.measure.trials import arms
+from rpslab.model.setting import Setting
 
 OFF = Setting(kind="boot", name="mitigations", value="off")
 KERNEL = Setting(kind="kernel", value="general")

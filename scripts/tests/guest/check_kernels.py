@@ -14,14 +14,15 @@ from pathlib import Path
 import pytest
 
 from guest.emulator import CACHE, STATE
-from rpslab.chapters.round import Setting
 from rpslab.errors import LabError
 from rpslab.measure.knobs.kernel import FRAGMENTS, RECIPE, cache_folder
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.servers.custom import named_server
 from rpslab.measure.targets.inventory import Inventory
 from rpslab.measure.targets.ssh import SshTarget
-from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.arms import live_arm
+from rpslab.model.arm import Arm
+from rpslab.model.setting import Setting
 
 pytestmark = pytest.mark.guest
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from guest.emulator import STATE
-from rpslab.chapters.round import Setting
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.servers.custom import Command
 from rpslab.measure.targets.inventory import Inventory
 from rpslab.measure.targets.ssh import SshTarget
 from rpslab.measure.trials.arms import apply_settings
+from rpslab.model.setting import Setting
 
 pytestmark = pytest.mark.guest
 

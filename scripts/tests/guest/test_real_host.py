@@ -7,14 +7,15 @@ import pytest
 from guest.emulator import STATE
 from lab_support import ROOT, lab
 from rpslab.chapters.catalog import find_chapter, read_catalog
-from rpslab.chapters.round import Traffic
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.servers.custom import Command
 from rpslab.measure.targets.inventory import Inventory
 from rpslab.measure.targets.ssh import SshTarget
-from rpslab.measure.trials.arms import Arm, apply_settings, live_arm
+from rpslab.measure.trials.arms import apply_settings, live_arm
 from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.model.arm import Arm
+from rpslab.model.traffic import Traffic
 from rpslab.store.measurements import parse_output
 
 pytestmark = pytest.mark.guest

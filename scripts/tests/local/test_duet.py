@@ -10,8 +10,9 @@ import pytest
 from rpslab.measure.load.wrk import Wrk, WrkClient, wrk_clients
 from rpslab.measure.servers.custom import Command
 from rpslab.measure.trials import duet
-from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.arms import live_arm
 from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.model.arm import Arm
 
 
 def logging_server(log, more=""):

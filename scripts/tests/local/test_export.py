@@ -10,8 +10,8 @@ import pytest
 from made_up_runs import MadeUpRun
 from namespace_shell import in_namespace
 from rpslab.analysis.advice import Advice, Item
-from rpslab.chapters.round import Setting
 from rpslab.errors import LabError
+from rpslab.model.setting import Setting
 from rpslab.tune.export.files import export_files, write_files
 
 KEPT = [

@@ -9,14 +9,15 @@ from pathlib import Path
 import pytest
 
 from rpslab import LabError
-from rpslab.chapters.round import Setting, layered
 from rpslab.measure.hosts.host import Host, quote
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.servers.starting import start_server
-from rpslab.measure.trials.arms import Arm, LiveArm, apply_settings, live_arm
+from rpslab.measure.trials.arms import LiveArm, apply_settings, live_arm
 from rpslab.measure.trials.trial import Harvest, run_trial
-from rpslab.model.experiment import Experiment, two_arms
+from rpslab.model.arm import Arm, two_arms
+from rpslab.model.experiment import Experiment
+from rpslab.model.setting import Setting, layered
 
 DEVICE = "/sys/class/net/{nic}/"
 

@@ -9,14 +9,16 @@ import pytest
 
 from rpslab import LabError, load
 from rpslab.analysis.gate import gate
-from rpslab.chapters.round import Setting, Traffic
 from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.loop import measure
 from rpslab.measure.servers.custom import Command
-from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.arms import live_arm
 from rpslab.measure.trials.trial import Harvest, run_trial
-from rpslab.model.experiment import Experiment, two_arms
+from rpslab.model.arm import Arm, two_arms
+from rpslab.model.experiment import Experiment
 from rpslab.model.request_mix import read_mix
+from rpslab.model.setting import Setting
+from rpslab.model.traffic import Traffic
 
 ODD = f"{sys.executable} {Path(__file__).with_name('odd_server.py')} {{host}} {{port}}"
 

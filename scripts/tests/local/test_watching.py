@@ -9,11 +9,12 @@ import pytest
 
 from rpslab.analysis.doubts import said_of
 from rpslab.analysis.readings import Reading
-from rpslab.chapters.round import Traffic
 from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.servers.custom import Command
-from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.arms import live_arm
 from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.model.arm import Arm
+from rpslab.model.traffic import Traffic
 from rpslab.store.measurements import parse_output
 from rpslab.store.records import StoredArm
 

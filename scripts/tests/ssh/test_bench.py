@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from rpslab.chapters.expansion import expand
-from rpslab.chapters.round import Setting, Traffic, parse_round
+from rpslab.chapters.round import parse_round
 from rpslab.measure import session
 from rpslab.measure.knobs.boot import BootKnob
 from rpslab.measure.load.wrk import Wrk
@@ -17,6 +17,8 @@ from rpslab.measure.targets.inventory import Inventory
 from rpslab.measure.targets.ssh import SshTarget
 from rpslab.measure.trials import arms, trial
 from rpslab.model.options import Options
+from rpslab.model.setting import Setting
+from rpslab.model.traffic import Traffic
 from rpslab.store.scrub import Scrubber
 from ssh.sshd_hosts import CUT_THIS_CONNECTION
 

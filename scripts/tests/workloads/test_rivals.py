@@ -5,12 +5,13 @@ import re
 
 import pytest
 
-from rpslab.chapters.round import Traffic
 from rpslab.measure.load.wrk import Wrk, wrk_clients
 from rpslab.measure.servers.custom import named_server, rival_names
 from rpslab.measure.targets.local import LocalTarget
-from rpslab.measure.trials.arms import Arm, live_arm
+from rpslab.measure.trials.arms import live_arm
 from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.model.arm import Arm
+from rpslab.model.traffic import Traffic
 from rpslab.root import lab_root
 
 ONE_FOR_EACH_TOOLCHAIN = "nginx h2o may-minihttp silverlining netty nodejs uvicorn"

@@ -4,11 +4,12 @@ prints on a chapter's page and writes into an export."""
 from functools import partial
 from typing import Literal
 
-from rpslab.chapters.round import Setting
 from rpslab.measure.hosts.host import Job, quote
 from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.running import RunningServer
 from rpslab.measure.targets.base import Endpoint, Testbed
+from rpslab.model.abilities import Abilities
+from rpslab.model.setting import Setting
 
 Scope = Literal["process", "namespace", "host", "boot"]
 Check = tuple[str, str]  # shell that must succeed, and the reason to give when it does not
@@ -76,20 +77,20 @@ class Knob:
             return f"value={quote(self.value)}\n{writer}"
         return plain
 
-    def bar(self, local: bool, server: Server) -> str:
+    def bar(self, can: Abilities, server: Server) -> str:
         """Why the knob cannot be set, as far as that shows without a host; else nothing."""
         if self.values and self.value not in self.values:
             return f"its value must be one of {', '.join(self.values)}"
-        if self.stock_only and self.value == self.stock_only and not local:
+        if self.stock_only and self.value == self.stock_only and can.change_the_machine:
             return "it is only for the local target's constructed stock arm"
-        if local and self.scope in ("host", "boot"):
+        if self.scope in ("host", "boot") and not can.change_the_machine:
             does = "needs a reboot" if self.scope == "boot" else "would change the whole machine"
             return f"it {does}, which the local target never does"
         return ""
 
     def probe(self, bed: Testbed, server: Server) -> str:
         """Why the knob cannot be set here; empty if it can."""
-        if barred := self.bar(bed.local, server):
+        if barred := self.bar(bed.can, server):
             return barred
         for script, reason in self.checks():
             if not bed.server.host.succeeds(with_variables(bed.server, script, self.value)):

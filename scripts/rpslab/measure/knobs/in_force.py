@@ -1,10 +1,10 @@
 """The network's settings as a running server meets them, whoever made them."""
 
-from rpslab.chapters.round import Setting
 from rpslab.measure.knobs.base import with_variables
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.servers.running import RunningServer
 from rpslab.measure.targets.base import Testbed
+from rpslab.model.setting import Setting
 
 _READERS = {
     "congestion control": knob_for(Setting(kind="congestion", value="")).reader(),

@@ -1,8 +1,8 @@
 """Which class sets each kind of knob."""
 
 import re
+from collections.abc import Iterable
 
-from rpslab.chapters.round import Setting
 from rpslab.errors import LabError
 from rpslab.measure.knobs.base import Knob
 from rpslab.measure.knobs.boot import BootArgument
@@ -15,6 +15,8 @@ from rpslab.measure.knobs.packet_socket import PacketSocket
 from rpslab.measure.knobs.process import BuildFlag, CommandOption, Scheduler, ServerFlag
 from rpslab.measure.knobs.sending import Congestion, Qdisc
 from rpslab.measure.knobs.system import Audit, Service
+from rpslab.model.abilities import Abilities
+from rpslab.model.setting import Setting
 
 KINDS: dict[str, type[Knob]] = {
     "audit": Audit,
@@ -39,11 +41,11 @@ KINDS: dict[str, type[Knob]] = {
 }
 
 
-def effective(setting: Setting, local: bool) -> Setting:
+def effective(setting: Setting, can: Abilities) -> Setting:
     """A sysctl that only names a default, as the knob that puts its value in force."""
     if setting.key == "sysctl net.ipv4.tcp_congestion_control":
         return Setting(kind="congestion", value=setting.value)
-    if setting.key == "sysctl net.core.default_qdisc" and not local:
+    if setting.key == "sysctl net.core.default_qdisc" and can.change_the_machine:
         return Setting(kind="qdisc", value=setting.value)
     return setting
 
@@ -55,3 +57,7 @@ def knob_for(setting: Setting) -> Knob:
         wanted = f'a "name" of the form {kind.names}' if kind.names else 'no "name"'
         raise LabError(f"A {setting.kind} knob takes {wanted}, not {setting.name!r}.")
     return kind(setting)
+
+
+def boot_settings(settings: Iterable[Setting]) -> frozenset[Setting]:
+    return frozenset(each for each in settings if knob_for(each).scope == "boot")

@@ -5,6 +5,7 @@ from rpslab.measure.knobs.base import REAL_ROOT, Check, Knob, Scope, installed, 
 from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.running import RunningServer
 from rpslab.measure.targets.base import Testbed
+from rpslab.model.abilities import Abilities
 
 # Prints the timeout of each of a device's NAPIs; or, given values, hands those out in turn.
 # The numbers are from linux/genetlink.h and linux/netdev.h.
@@ -46,7 +47,7 @@ class IrqSuspend(Knob):
     def scope(self) -> Scope:
         return "namespace"
 
-    def bar(self, local: bool, server: Server) -> str:
+    def bar(self, can: Abilities, server: Server) -> str:
         return "" if self.value.isdecimal() else "its value must be a number of nanoseconds"
 
     def checks(self) -> list[Check]:
@@ -54,7 +55,8 @@ class IrqSuspend(Knob):
         return [(recent, "IRQ suspension needs Linux 6.13"), installed("python3"), REAL_ROOT]
 
     def probe(self, bed: Testbed, server: Server) -> str:
-        if (reason := super().probe(bed, server)) or bed.local:  # veth has no NAPI until GRO is on
+        # veth has no NAPI until GRO is on.
+        if (reason := super().probe(bed, server)) or not bed.can.real_nic:
             return reason
         listed = bed.server.host.succeeds(with_variables(bed.server, f"{_NAPIS} | grep ."))
         return "" if listed else "the kernel lists no NAPI for this network device"

@@ -91,7 +91,7 @@ class _PerQueue(Knob):
     values = ("per-queue",)
 
     def probe(self, bed: Testbed, server: Server) -> str:
-        if bed.local:
+        if not bed.can.real_nic:
             return "a veth pair has one queue and no interrupts"
         return super().probe(bed, server)
 

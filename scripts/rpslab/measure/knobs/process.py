@@ -6,6 +6,7 @@ from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.jsond import Jsond
 from rpslab.measure.servers.running import POLICIES, RunningServer, under_policy
 from rpslab.measure.targets.base import Testbed
+from rpslab.model.abilities import Abilities
 
 
 class ProcessKnob(Knob):
@@ -21,13 +22,13 @@ class ProcessKnob(Knob):
 
 
 class _JsondKnob(ProcessKnob):
-    def bar(self, local: bool, server: Server) -> str:
+    def bar(self, can: Abilities, server: Server) -> str:
         return "" if isinstance(server, Jsond) else "only the lab's own jsond has that setting"
 
     def probe(self, bed: Testbed, server: Server) -> str:
         if isinstance(server, Jsond):
             return server.refusal(bed.server, self.setting)
-        return self.bar(bed.local, server)
+        return self.bar(bed.can, server)
 
 
 class ServerFlag(_JsondKnob):

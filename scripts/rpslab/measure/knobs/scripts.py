@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from rpslab.chapters.round import Setting
 from rpslab.measure.knobs.kinds import knob_for
+from rpslab.model.setting import Setting
 
 # These kinds are words on one command line, not commands of their own.
 COMMAND_LINES = {"build-flag": "make -B -C server", "server-flag": "server/build/jsond"}

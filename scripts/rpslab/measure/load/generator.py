@@ -1,17 +1,16 @@
-"""What a trial needs of a load generator. generators/kinds.py lists them."""
+"""What a trial needs of a load generator. kinds.py lists them."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, replace
 
 from rpslab.errors import LabError
 from rpslab.measure.targets.base import Testbed
 from rpslab.measure.trials.arms import LiveArm
-from rpslab.measure.trials.duet import Turns
-from rpslab.store.records import CpuUse
+from rpslab.model.traffic import Traffic
+from rpslab.store.measurements import parse_output
+from rpslab.store.records import Trial
 
 
 class Unavailable(LabError):
@@ -19,40 +18,48 @@ class Unavailable(LabError):
 
 
 @dataclass(frozen=True)
-class Sent:
-    """What one arm was sent."""
+class RawTrial:
+    """A trial on its way to the store, with its raw files.
 
-    commands: list[str]
-    outputs: list[str]  # one for each client, each ending in its `Figures.line`
-    client_cpu: list[CpuUse] = field(default_factory=list)
-    turns: Turns = field(default_factory=list)  # in a duet
-    problems: list[str] = field(default_factory=list)
-    beside: str = ""  # the output of other load that ran meanwhile
-    cpu_seconds: float | None = None  # where the program is its own server
-    reply_bytes: float | None = None  # this and the next as a stored trial has them
-    opened: int | None = None
-    held_back: Counter[str] = field(default_factory=Counter)  # by EC2, on the clients
+    A name that begins with a dot or a dash is only the end of one: the set-up numbers its trials.
+    """
+
+    trial: Trial
+    files: dict[str, str]
+    spans: Sequence[tuple[float, float]] = ()  # in a duet, its turns by the monotonic clock
+
+    def noting(self, **fields: object) -> "RawTrial":
+        return replace(self, trial=self.trial.model_copy(update=fields))
+
+    @property
+    def requests(self) -> int:
+        return sum(parse_output(self.files[name]).requests for name in self.trial.outputs)
 
 
-Send = Callable[[], list[Sent]]
+# Sends one trial's load. It is given shell to run first, in the process group of the load.
+Send = Callable[[str], RawTrial]
 
 
 class Generator(ABC):
     program: str  # it names the output files
-    judged_by: Literal["rate", "p99"] = "rate"
+    can_pause = False  # its load can be stopped and continued, as a duet does
     loads_the_server = True  # if not, a point's flags are the generator's own
-    length = 1.0  # of its trials, as a multiple of wrk's
-    spare_seconds = 0.0  # what a trial takes beyond its length and wrk's overhead
+    length = 1.0  # of its trials, as a multiple of the usual
+    spare_seconds = 0.0  # what a trial takes beyond its length and the usual overhead
 
-    def install(self, bed: Testbed) -> None:
+    @staticmethod
+    def suits(traffic: Traffic) -> bool:
+        """Whether it may be chosen for this traffic without being named."""
+        return False
+
+    def install(self, bed: Testbed, report: Callable[[str], None] = print) -> None:
         """Find or build its program, or raise `Unavailable`."""
         return
 
-    @abstractmethod
-    def ready(
-        self, arms: Sequence[LiveArm], warmup: float, drain: bool
-    ) -> AbstractContextManager[Send]:
-        """Do all that should not be counted, and give the call that sends one trial's load.
+    def check(self, live: LiveArm) -> object:
+        """Ask the server once, and raise an error that says what is wrong with its reply."""
+        return None
 
-        Only wrk is ever given two arms, which make a duet.
-        """
+    @abstractmethod
+    def ready(self, live: LiveArm, warmup: float) -> AbstractContextManager[Send]:
+        """Do all that should not be counted, and give the call that sends one trial's load."""

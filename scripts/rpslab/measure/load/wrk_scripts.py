@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection
 from importlib.resources import files
 
-from rpslab.chapters.round import Traffic
+from rpslab.model.traffic import Traffic
 
 # TechEmpower's three request headers.
 HEADERS = {

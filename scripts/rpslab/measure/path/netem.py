@@ -1,21 +1,24 @@
 """What a load needs of its clients: ports enough for churn, and a path with delay or loss."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
-from rpslab.chapters.round import Setting, Traffic
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import tail
 from rpslab.measure.knobs.base import with_variables
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.targets.base import Endpoint, Testbed
+from rpslab.model.setting import Setting
+from rpslab.model.traffic import Traffic
 
 _DEVICE = "rpslab-path"
 # With next to no sockets left in TIME_WAIT, a client cannot run out of ports.
 _FOR_CHURN = {"net.ipv4.tcp_max_tw_buckets": "16", "net.ipv4.tcp_tw_reuse": "1"}
 
 
-def prepare_path(bed: Testbed, load: Traffic, port: int) -> None:
-    for client in bed.clients:
+def prepare_path(until: ExitStack, bed: Testbed, load: Traffic, port: int) -> None:
+    for client in bed.clients if load.has_path or not load.keep_alive else ():
+        until.enter_context(client.host.journal.scope())
         for name, value in () if load.keep_alive else _FOR_CHURN.items():
             setting = Setting(kind="sysctl", name=name, value=value)
             knob_for(setting).apply(replace(bed, server=client))

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-from rpslab.chapters.round import Setting
 from rpslab.measure.hosts.host import Account, Host
 from rpslab.measure.targets.base import Endpoint
+from rpslab.model.setting import Setting
 from rpslab.store.masking import masked_command
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from rpslab.chapters.round import Setting, layered
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import quote
 from rpslab.measure.servers.base import Server, fill
@@ -16,6 +15,7 @@ from rpslab.measure.servers.identity import keyed_digest, named_files
 from rpslab.measure.servers.jsond import Jsond
 from rpslab.measure.targets.base import Endpoint
 from rpslab.model.options import Options
+from rpslab.model.setting import Setting, layered
 from rpslab.root import is_bundled, lab_root
 from rpslab.store.masking import program_in
 from rpslab.store.scrub import request_secrets
@@ -161,7 +161,7 @@ def named_server(name: str) -> Server:
 def command_server(template: str, options: Options, duet: bool) -> Server:
     if not template.strip():
         raise LabError("The server command is empty. Give the command that starts the server.")
-    command = anchored(template) if options.target == "local" else template
+    command = anchored(template) if options.can.on_this_machine else template
     return _accompanied(Command(command, duet), options)
 
 
@@ -170,7 +170,7 @@ def _accompanied(server: Server, options: Options) -> Server:
     more = [line.strip() for line in options.services.splitlines() if line.strip()]
     if more and not options.duet:
         server.duet = False  # two copies of a service may share its files
-    added = tuple(map(anchored, more) if options.target == "local" else more)
+    added = tuple(map(anchored, more) if options.can.on_this_machine else more)
     server.service_starts += added
     server.private = () if options.store_in_full else server.private + added
     server.request_secrets = tuple(request_secrets(options.load))

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rpslab.chapters.round import Setting, layered
 from rpslab.measure.hosts.host import Account, Host, quote
 from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.building import build
 from rpslab.measure.targets.base import Endpoint
+from rpslab.model.setting import Setting, layered
 
 # Stock pins its own flags, so that a new default in jsond changes no round.
 STOCK_BUILD = {"OPT": "3", "MARCH": "native", "LTO": "on", "PGO": "off"}
@@ -99,7 +99,7 @@ class Jsond(Server):
         start = self.command(endpoint, 0, layered(self.stock, [setting]))
         log = endpoint.scratch("probe")
         said = endpoint.host.run(
-            f"{self.account(seat.host).wrap(f'exec timeout 10 {start}')} >{log} 2>&1 & pid=$!\n"
+            f"{self.account(endpoint.host).wrap(f'exec timeout 10 {start}')} >{log} 2>&1 & pid=$!\n"
             f"while kill -0 $pid && ! grep -q ': listening' {log}; do sleep 0.01; done\n"
             f"kill $pid; wait; cat {log}"
         )

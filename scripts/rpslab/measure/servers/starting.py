@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from rpslab.chapters.round import Setting
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import Job, quote
 from rpslab.measure.hosts.process import Process
@@ -18,6 +17,7 @@ from rpslab.measure.servers.running import (
     under_policy,
 )
 from rpslab.measure.targets.base import Endpoint
+from rpslab.model.setting import Setting
 from rpslab.store.masking import program_in
 
 START_SECONDS = 30

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from rpslab.chapters.round import Setting
 from rpslab.measure.hosts.host import Host
+from rpslab.model.abilities import Abilities
+from rpslab.model.setting import Setting
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A host's part in a testbed."""
+    """The server's or a client's end of a testbed."""
 
     host: Host
     cpus: tuple[int, ...]
@@ -32,7 +33,7 @@ class Endpoint:
 class Testbed:
     server: Endpoint
     clients: tuple[Endpoint, ...]
-    local: bool  # namespaces on this machine, which must itself stay as it is
+    can: Abilities
     # Call it before sending load. Clients that other runs share are then ours until the bed's end.
     reserve_clients: Callable[[], None] = lambda: None
     replaced: dict[str, str] = field(default_factory=dict, compare=False)  # old values, by knob
@@ -42,8 +43,7 @@ class Testbed:
 
 class Target(ABC):
     name: str
-    can_duet = False
-    disposable = False  # its hosts exist for the lab alone, so a risky round needs no consent
+    can: Abilities
     stock: tuple[Setting, ...] = ()  # what is added to the host as found, to make the stock arm
     notes: tuple[str, ...] = ()  # what this testbed cannot do, and what that costs
     no_claim = ""  # why it cannot support a verdict at all

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rpslab.chapters.round import Setting
 from rpslab.errors import LabError
 from rpslab.measure.hosts.fingerprint import take_fingerprint
 from rpslab.measure.hosts.host import Host
@@ -15,6 +14,8 @@ from rpslab.measure.hosts.lock import journal_lock
 from rpslab.measure.hosts.privilege import Privilege, elevate
 from rpslab.measure.targets.base import Endpoint, Target, Testbed
 from rpslab.measure.targets.cpus import cpu_mask, cpu_quota, split_cpus
+from rpslab.model.abilities import NAMESPACES
+from rpslab.model.setting import Setting
 from rpslab.store.machines import MachineIdentity
 
 NIC = "veth0"
@@ -73,7 +74,7 @@ def restore_this_machine() -> list[str]:
 
 class LocalTarget(Target):
     name = "local"
-    can_duet = True
+    can = NAMESPACES
     stock = STOCK
 
     def __init__(self) -> None:
@@ -115,7 +116,7 @@ class LocalTarget(Target):
             yield Testbed(
                 Endpoint(server, self.server_cpus, NIC, SERVER_ADDRESS, self.work),
                 (Endpoint(client, self.client_cpus, NIC, CLIENT_ADDRESS, self.work),),
-                local=True,
+                self.can,
             )
 
     def _join(self, server: Namespace, client: Namespace) -> None:

@@ -18,6 +18,7 @@ from rpslab.measure.hosts.ssh import SshHost
 from rpslab.measure.targets.base import Endpoint, Target, Testbed
 from rpslab.measure.targets.cpus import listed_cpus
 from rpslab.measure.targets.inventory import Inventory
+from rpslab.model.abilities import HOSTS, RENTED_HOSTS
 from rpslab.model.options import Options
 from rpslab.root import lab_root
 
@@ -55,7 +56,7 @@ def _named_hosts(options: Options) -> Inventory:
 class SshTarget(Target):
     def __init__(self, inventory: Inventory, name: str = "ssh") -> None:
         self.name, self.inventory = name, inventory
-        self.disposable = inventory.disposable
+        self.can = RENTED_HOSTS if inventory.disposable else HOSTS
         # One machine may go by several names, and must keep one journal.
         known: dict[str, SshHost] = {}
         named = (SshHost(n, inventory.ssh_config) for n in (inventory.server, *inventory.clients))
@@ -95,7 +96,7 @@ class SshTarget(Target):
                 # One for the heartbeat, one for wrk or the counters, and one for perf.
                 machine.connect(3 if machine is self.server else 2)
             server, *clients = (replace(endpoint, work=self.work) for endpoint in self._endpoints)
-            yield Testbed(server, tuple(clients), local=False, reserve_clients=reserve_clients)
+            yield Testbed(server, tuple(clients), self.can, reserve_clients)
 
     @contextmanager
     def _turn(self) -> Iterator[Callable[[], None]]:

@@ -5,44 +5,21 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from rpslab.chapters.round import Point, Setting, Traffic, layered
 from rpslab.measure.hosts.host import Job
 from rpslab.measure.knobs.boot import BootKnob, boot_once
 from rpslab.measure.knobs.in_force import network_in_force
-from rpslab.measure.knobs.kinds import knob_for
-from rpslab.measure.path.netem import prepare_path
-from rpslab.measure.servers.base import Server
+from rpslab.measure.knobs.kinds import boot_settings, knob_for
 from rpslab.measure.servers.running import RunningServer
 from rpslab.measure.servers.starting import start_server
 from rpslab.measure.targets.base import Endpoint, Target, Testbed
+from rpslab.model.arm import Arm
+from rpslab.model.setting import Setting, layered
 from rpslab.threads import together
-
-
-@dataclass(frozen=True)
-class Arm:
-    name: str  # a or b, in a comparison
-    server: Server
-    settings: Sequence[Setting]
-    load: Traffic = field(default_factory=Traffic)
-    point: Point = field(default_factory=Point)  # in a sweep
-    watched: Sequence[Setting] = ()  # knobs that only the other arm sets; they are read here too
-    twin: bool = False  # the other arm is the same, and this one still gets a server of its own
-
-    short: bool = False  # its load is one of the many short trials of an interleaved set-up
-
-    @property
-    def boot(self) -> frozenset[Setting]:
-        return frozenset(each for each in self.settings if knob_for(each).scope == "boot")
-
-    @property
-    def instance(self) -> tuple[Server, frozenset[Setting], bool]:
-        """Arms that agree in this can be played by one running server."""
-        return self.server, frozenset(self.settings), self.twin
 
 
 @dataclass
 class LiveArm:
-    spec: Arm
+    arm: Arm
     bed: Testbed
     running: RunningServer
     at_start: dict[str, str] = field(default_factory=dict)
@@ -51,16 +28,16 @@ class LiveArm:
 
     @property
     def clients(self) -> tuple[Endpoint, ...]:
-        return self.bed.clients[: self.spec.point.client_hosts or None]
+        return self.bed.clients[: self.arm.point.client_hosts or None]
 
     def read_knobs(self) -> dict[str, str]:
-        settings = layered(self.spec.watched, self.spec.settings)
+        settings = layered(self.arm.watched, self.arm.settings)
         jobs = [partial(knob_for(each).read, self.bed, self.running) for each in settings]
         values = zip(settings, self.bed.server.host.at_once(jobs), strict=True)
         return {setting.key: value for setting, value in values if value is not None}
 
     def find_masked(self) -> dict[str, str]:
-        settings = self.spec.settings
+        settings = self.arm.settings
         jobs = [partial(knob_for(each).masked, self.bed, self.running) for each in settings]
         reasons = zip(settings, self.bed.server.host.at_once(jobs), strict=True)
         return {setting.key: why for setting, why in reasons if why}
@@ -71,7 +48,7 @@ class LiveArm:
             for key, value in now.items()
             if value != self.at_start.get(key, value)
         ]
-        for setting in self.spec.settings:
+        for setting in self.arm.settings:
             read = self.at_start.get(setting.key)
             if read is not None and not knob_for(setting).holds(self.bed, read):
                 problems.append(f"{setting.key} reads {read}, not {setting.value}")
@@ -94,38 +71,37 @@ class HeldBoot(ExitStack):
         self.target = target
         self.held: frozenset[Setting] = frozenset()
 
-    def suit(self, spec: Arm) -> None:
-        if spec.boot != self.held:
+    def suit(self, arm: Arm) -> None:
+        if (boot := boot_settings(arm.settings)) != self.held:
             self.held = frozenset()
             self.close()
-            if spec.boot:
+            if boot:
                 bed = self.enter_context(self.target.testbed())
-                apply_settings(bed, [each for each in spec.settings if each in spec.boot])
-                self.held = spec.boot
+                apply_settings(bed, [each for each in arm.settings if each in boot])
+                self.held = boot
 
 
-def _bring_up(bed: Testbed, spec: Arm, port: int) -> LiveArm:
-    apply_settings(bed, spec.settings)
-    running = start_server(spec.server, bed.server, port, spec.settings, spec.load.scheme)
-    arm = LiveArm(spec, bed, running)
-    jobs: list[Job] = [arm.read_knobs, arm.find_masked, partial(network_in_force, bed, running)]
-    arm.at_start, arm.masked, arm.in_force = bed.server.host.at_once(jobs)
+def _bring_up(bed: Testbed, arm: Arm, port: int) -> LiveArm:
+    apply_settings(bed, arm.settings)
+    running = start_server(arm.server, bed.server, port, arm.settings, arm.traffic.scheme)
+    live = LiveArm(arm, bed, running)
+    jobs: list[Job] = [live.read_knobs, live.find_masked, partial(network_in_force, bed, running)]
+    live.at_start, live.masked, live.in_force = bed.server.host.at_once(jobs)
     bed.reserve_clients()
-    prepare_path(bed, spec.load, port)
-    return arm
+    return live
 
 
 @contextmanager
-def live_arms(target: Target, specs: Sequence[Arm], port: int) -> Iterator[list[LiveArm]]:
+def live_arms(target: Target, arms: Sequence[Arm], port: int) -> Iterator[list[LiveArm]]:
     """They are brought up side by side, and end together."""
     with ExitStack() as stack:
-        beds = [(stack.enter_context(target.testbed()), spec) for spec in specs]
-        for bed, spec in beds:  # a build has a scope of the journal to itself
-            spec.server.command(bed.server, port, spec.settings)
-        yield together([partial(_bring_up, bed, spec, port) for bed, spec in beds])
+        beds = [(stack.enter_context(target.testbed()), arm) for arm in arms]
+        for bed, arm in beds:  # a build has a scope of the journal to itself
+            arm.server.command(bed.server, port, arm.settings)
+        yield together([partial(_bring_up, bed, arm, port) for bed, arm in beds])
 
 
 @contextmanager
-def live_arm(target: Target, spec: Arm, port: int) -> Iterator[LiveArm]:
+def live_arm(target: Target, arm: Arm, port: int) -> Iterator[LiveArm]:
     with target.testbed() as bed:
-        yield _bring_up(bed, spec, port)
+        yield _bring_up(bed, arm, port)

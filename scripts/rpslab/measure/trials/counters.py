@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rpslab.measure.hosts.host import quote
 from rpslab.measure.hosts.process import parse_family
 from rpslab.measure.servers.running import RunningServer
-from rpslab.measure.targets.base import Endpoint
+from rpslab.measure.targets.base import Endpoint, Testbed
 from rpslab.store.records import CpuUse
 
 SNAPSHOT = "cat /proc/uptime /proc/stat"
@@ -97,7 +97,9 @@ def parse_allowances(ethtool_statistics: str) -> dict[str, int]:
     return {name: int(count) for name, count in found}
 
 
-def allowances(endpoint: Endpoint) -> Counter[str]:
+def allowances(bed: Testbed, endpoint: Endpoint) -> Counter[str]:
+    if not bed.can.real_nic:
+        return Counter()
     return Counter(
         parse_allowances(endpoint.host.execute(f"ethtool -S {quote(endpoint.nic)}").output)
     )

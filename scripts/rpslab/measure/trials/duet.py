@@ -7,14 +7,19 @@ charges interrupt work to whichever process is running, so each arm would pay ha
 import json
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import quote
+from rpslab.measure.load.generator import RawTrial, Send
 from rpslab.measure.servers.running import RunningServer
 from rpslab.measure.targets.base import Endpoint
+from rpslab.measure.trials.arms import LiveArm
 from rpslab.measure.trials.counters import added_up, cpu_use, seconds_in
 from rpslab.store.records import CpuUse
+from rpslab.threads import in_background
 
 # Together they are under TCP's delayed ACK of 40 ms, so no timer of a paused arm fires.
 TURN_MS = 25
@@ -36,14 +41,38 @@ def survives_a_pause(running: RunningServer, check_reply: Callable[[], object]) 
     return process.exit_status() is None
 
 
-def conduct(
-    endpoint: Endpoint, held: Sequence[tuple[int, RunningServer]], seconds: float, drain: bool
-) -> list[Turns]:
-    """Run to their end each arm's wrk, given as its stopped process group, and its server.
+def play_duet(arms: Sequence[LiveArm], sends: Sequence[Send], drain: bool) -> list[RawTrial]:
+    """With `drain`, a turn ends by letting the server run out of requests, not by stopping it."""
+    client, server = arms[0].clients[0], arms[0].bed.server
+    notes = [quote(client.scratch("load") + ".pid") for _ in arms]
+    sending = [
+        in_background(partial(send, f"echo $$ > {note}; kill -STOP $$"))
+        for send, note in zip(sends, notes, strict=True)
+    ]
+    held = [
+        [_held(client, note), *live.running.pids()] for note, live in zip(notes, arms, strict=True)
+    ]
+    turns = _conduct(client, held, arms[0].arm.traffic.duration, drain)
+    return [
+        replace(sent.result(), spans=[(seconds_in(a), seconds_in(b)) for a, b in own]).noting(
+            client_cpu=[_use_in(own, client)],
+            server_cpu=_use_in(own, server),
+            turn_ms=TURN_MS,
+            drained=drain,
+        )
+        for sent, own in zip(sending, turns, strict=True)
+    ]
 
-    With `drain`, a turn ends by letting the server run out of requests, in place of stopping it.
-    """
-    arms = [[group, *server.pids()] for group, server in held]
+
+def _held(client: Endpoint, note: str) -> int:
+    """The process group of a load that is on hold, once it is waiting for SIGCONT."""
+    stopped = f'grep -qs "^State:.T" "/proc/$(cat {note} 2>/dev/null)/status"'
+    wait = f"until {stopped}; do sleep 0.005; done; cat {note}"
+    return int(client.host.run(f"timeout 30 sh -c {quote(wait)}", doing="start the load"))
+
+
+def _conduct(endpoint: Endpoint, arms: list[list[int]], seconds: float, drain: bool) -> list[Turns]:
+    """Each arm is its load's stopped process group, then its server's processes."""
     arguments = map(json.dumps, [TURN_MS / 1000, drain * DRAIN_MS / 1000, *arms])
     words = ["taskset", "-c", endpoint.cpu_list, sys.executable, "-I", "-S", _CONDUCTOR, *arguments]
     script = endpoint.host.journal.tracked("the conductor", "exec " + " ".join(map(quote, words)))
@@ -51,11 +80,6 @@ def conduct(
     return turns
 
 
-def use_in(turns: Turns, endpoint: Endpoint) -> CpuUse:
+def _use_in(turns: Turns, endpoint: Endpoint) -> CpuUse:
     steady = turns[1:-1] or turns  # wrk starts in its first turn, and reports in its last
     return added_up([cpu_use(before, after, endpoint.cpus) for before, after in steady])
-
-
-def spans(turns: Turns) -> list[tuple[float, float]]:
-    """When each turn began and ended, by the monotonic clock."""
-    return [(seconds_in(before), seconds_in(after)) for before, after in turns]

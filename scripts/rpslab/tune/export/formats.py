@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rpslab.analysis.advice import Advice
-from rpslab.chapters.round import Setting
+from rpslab.model.setting import Setting
 from rpslab.tune.export.lines import cited, comment, header
 from rpslab.tune.export.script import SET_AT_LISTEN, shell_script
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rpslab.analysis.advice import Advice, Item
 from rpslab.analysis.verdicts import control_warning
-from rpslab.chapters.round import Setting
+from rpslab.model.setting import Setting
 
 
 def comment(text: str) -> list[str]:

@@ -3,10 +3,10 @@
 import re
 
 from rpslab.analysis.advice import Advice
-from rpslab.chapters.round import Setting, layered
 from rpslab.measure.hosts.host import quote
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.knobs.scripts import commands_for
+from rpslab.model.setting import Setting, layered
 from rpslab.tune.export.lines import cited, header, remarks
 
 # A listening socket keeps the values that these had when it was made.
