@@ -16,10 +16,13 @@ jobs:
     container:
       image: debian:12
       options: --privileged --init
+    env:
+      RPSLAB_NO_SKIPS: "1"
     steps:
       - run: apt-get update && apt-get install -y ca-certificates git
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - run: git config --global --add safe.directory "$PWD"
-      - run: scripts/test --all --yes
+      - run: scripts/test # first and alone, as the README gives it
+      - run: scripts/test --slow

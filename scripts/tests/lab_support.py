@@ -2,26 +2,56 @@
 
 import gzip
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 ROOT = Path(__file__).resolve().parents[2]
 RPSLAB = [sys.executable, "-P", "-m", "rpslab"]
+PATIENCE = 900  # seconds
+WARM = multiprocessing.get_context("forkserver")
+WARM.set_forkserver_preload([f"rpslab.cli.{name}" for name in ("run", "tune", "compare", "check")])
+
+
+def _command_in_fork(words, folder, environment, stdout, stderr):
+    from rpslab.cli import main
+
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for number, path in enumerate((os.devnull, stdout, stderr)):
+        os.dup2(os.open(path, os.O_RDWR), number)
+    sys.argv = ["rpslab", *words]
+    main()
+
+
+def _forked(words, cwd="."):
+    """A process of its own, as a user's command is, but forked with the slow imports done."""
+    with NamedTemporaryFile("r") as stdout, NamedTemporaryFile("r") as stderr:
+        given = (words, Path(cwd).absolute(), dict(os.environ), stdout.name, stderr.name)
+        process = WARM.Process(target=_command_in_fork, args=given)
+        process.start()
+        try:
+            process.join(PATIENCE)
+            assert process.exitcode is not None, f"{words} did not end"
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(words, process.exitcode, stdout.read(), stderr.read())
 
 
 def lab(*words, check=True, **how):
-    done = subprocess.run(
-        [*RPSLAB, *map(str, words)],
-        capture_output=True,
-        text=True,
-        stdin=subprocess.DEVNULL,
-        timeout=900,
-        **how,
-    )
+    """`how` is for subprocess.run. Anything but `cwd` may act at start-up, so it starts afresh."""
+    words = list(map(str, words))
+    if how.keys() <= {"cwd"}:
+        done = _forked(words, **how)
+    else:
+        usual = {"capture_output": True, "text": True, "stdin": subprocess.DEVNULL}
+        done = subprocess.run([*RPSLAB, *words], timeout=PATIENCE, **usual, **how)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == 0 or not check, done.stdout + done.stderr
     return done

@@ -6,10 +6,9 @@ import subprocess
 
 import pytest
 
-from jsond_harness import ARM_CC, BUILDS, PATIENCE, Client, Server, make, need
+from jsond_harness import ARM_CC, BUILDS, ON_ARM, PATIENCE, Client, Server, make, need
 
-# qemu-user has no io_uring.
-EVERYWHERE = ["asan-epoll", "asan-io_uring", "arm-epoll"]
+EVERYWHERE = ["asan-epoll", "asan-io_uring", ON_ARM]
 GIVEN_PORT = os.environ.get("JSOND_PORT")  # of a jsond on loopback, for `client` to use instead
 
 

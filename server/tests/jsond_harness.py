@@ -19,6 +19,7 @@ PATIENCE = 30  # seconds; only a failing test waits this long
 GREETING = b'{"message":"Hello, World!"}'
 SANITIZE = "-fsanitize=address,undefined -fno-sanitize-recover=all"
 ARM_CC = "aarch64-linux-gnu-gcc"
+ON_ARM = pytest.param("arm-epoll", marks=pytest.mark.slow)  # qemu-user has no io_uring
 
 BUILDS = {
     "release": [],

@@ -7,6 +7,7 @@ import pytest
 from jsond_harness import GREETING, SERVER, make
 
 
+@pytest.mark.slow
 def test_a_variable_changes_the_build_and_nothing_else_does(run, tmp_path):
     def symbols():
         return subprocess.check_output(["nm", tmp_path / "jsond"], text=True)
@@ -28,6 +29,7 @@ def test_link_time_optimisation_inlines_across_files_but_keeps_the_serializer(bu
     assert " json_put_object" in symbols
 
 
+@pytest.mark.slow
 def test_pgo_trains_by_itself(run, tmp_path):
     program = make(tmp_path, "PGO=on", "CFLAGS=-Werror")
     assert list(tmp_path.glob("*request.gcda"))
@@ -35,6 +37,7 @@ def test_pgo_trains_by_itself(run, tmp_path):
     assert run([program]).connect().get().body == GREETING
 
 
+@pytest.mark.slow
 def test_without_io_uring_headers_it_builds_and_says_so(run, tmp_path):
     server = run([make(tmp_path, "OPT=0", "LTO=off", "CFLAGS=-Werror -DJSOND_NO_IO_URING")])
     assert "headers are older" in server.stderr()
@@ -49,6 +52,7 @@ def test_a_bad_variable_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("has_xxhash", [True, False])
+@pytest.mark.slow
 def test_bench_needs_xxhash_only_for_the_transports(tmp_path, monkeypatch, capfd, has_xxhash):
     if not has_xxhash:
         (tmp_path / "xxhash.h").write_text("#error not installed\n")

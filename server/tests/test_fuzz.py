@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+import pytest
+
 from jsond_harness import SERVER, need, request
 
 SEEDS = [
@@ -15,6 +17,7 @@ SEEDS = [
 ]
 
 
+@pytest.mark.slow
 def test_fuzz(tmp_path):
     need("clang")
     sources = [path for path in (SERVER / "src").glob("*/*.c") if path.name != "main.c"]

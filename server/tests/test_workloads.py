@@ -8,12 +8,12 @@ import struct
 
 import pytest
 
-from jsond_harness import GREETING, PATIENCE, Client, eventually, request
+from jsond_harness import GREETING, ON_ARM, PATIENCE, Client, eventually, request
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
 
-@pytest.fixture(params=["asan-epoll", "asan-io_uring", "tsan-epoll", "tsan-io_uring", "arm-epoll"])
+@pytest.fixture(params=["asan-epoll", "asan-io_uring", "tsan-epoll", "tsan-io_uring", ON_ARM])
 def start(request, run):
     which, backend = request.param.split("-")
     # TSan's fixed memory layout clashes with the wide address randomisation of some kernels.

@@ -11,8 +11,7 @@ import sys
 import threading
 from pathlib import Path
 
-import papermill
-from papermill.exceptions import PapermillExecutionError
+from rpslab.startup import skip_unused_grammar
 
 
 def _end_with_parent() -> None:
@@ -21,6 +20,10 @@ def _end_with_parent() -> None:
 
 
 def main(notebook: Path, fault: Path) -> None:
+    skip_unused_grammar()
+    import papermill
+    from papermill.exceptions import PapermillExecutionError
+
     parameters = json.loads(sys.stdin.readline())
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.disable(logging.WARNING)

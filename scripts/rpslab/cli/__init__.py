@@ -1,15 +1,20 @@
 """The `rpslab` command, which `scripts/lab` also runs."""
 
+import ast
 import gc
 import importlib
 import os
 import signal
 import sys
+from pathlib import Path
 from types import FrameType
 
 import click
 
 from rpslab.errors import LabError
+from rpslab.startup import skip_unused_grammar
+
+skip_unused_grammar()
 
 # Imported on demand, since boto3, plotly and MkDocs each take a while.
 _COMMANDS = {
@@ -43,6 +48,20 @@ class _Commands(click.Group):
         module, name = _COMMANDS[cmd_name].split(":")
         command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), name)
         return _taking_yes(command)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """click would import every command to list them, which takes seconds."""
+        listed = [click.Command(name, help=_docstring(home)) for name, home in _COMMANDS.items()]
+        width = formatter.width - 6 - max(map(len, _COMMANDS))
+        with formatter.section("Commands"):
+            formatter.write_dl([(str(c.name), c.get_short_help_str(width)) for c in listed])
+
+
+def _docstring(home: str) -> str | None:
+    module, name = home.split(":")
+    source = ast.parse(Path(__file__).with_name(f"{module}.py").read_bytes())
+    functions = {node.name: node for node in source.body if isinstance(node, ast.FunctionDef)}
+    return ast.get_docstring(functions[name])
 
 
 def _taking_yes(command: click.Command) -> click.Command:

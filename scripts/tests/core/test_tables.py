@@ -16,11 +16,6 @@ TABLES = """runs comparisons trials arms settings latencies frames stacks calibr
     published""".split()  # noqa: SIM905
 
 
-@pytest.fixture(scope="module")
-def stored():
-    return rpslab.load(ROOT / "data")
-
-
 def test_five_lines_of_pandas_give_the_stored_ratio(stored):
     rows = stored.comparisons.query("comparison == 'netfilter'")
     assert len(rows)

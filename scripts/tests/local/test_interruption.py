@@ -32,6 +32,7 @@ def test_a_signal_cleans_up(tmp_path, number):
     victim.assert_nothing_is_left()
 
 
+@pytest.mark.quick
 def test_after_kill_9_restore_cleans_up_and_resume_finishes(tmp_path):
     victim = lab_run(tmp_path, 3)
     victim.wait_until_measuring()

@@ -9,6 +9,8 @@ from rpslab.measure.hosts.local import Machine
 from rpslab.measure.hosts.privilege import Privilege
 from rpslab.measure.hosts.process import Process
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def journal(tmp_path):

@@ -17,7 +17,7 @@ MEASURING = [
     pytest.param(
         entry,
         id=entry.name,
-        marks=[pytest.mark.rivals] * bool(entry.round.rivals or entry.parameters),
+        marks=[pytest.mark.rivals] if entry.round.rivals or entry.parameters else [],
     )
     for entry in read_catalog(ROOT)
     if entry.round

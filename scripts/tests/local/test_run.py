@@ -23,6 +23,7 @@ def papermill(folder, notebook, *parameters):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
 
 
+@pytest.mark.quick
 def test_bare_papermill_measures_from_any_folder(tmp_path):
     given = ("-p", "target", "local", "-p", "profile", "smoke", "-p", "setups", 1)
     done = papermill(tmp_path, "04-netfilter.ipynb", *given, "-p", "data", tmp_path)
@@ -114,6 +115,7 @@ def test_a_wrong_server_gets_a_clear_error_and_leaves_no_run(tmp_path, command, 
     assert run_folders(tmp_path) == []
 
 
+@pytest.mark.quick
 def test_plan_shows_changes_and_risks_and_doctor_shows_what_can_run():
     planned = lab("plan", "netfilter", "sysctls").stdout
     assert "netfilter: docker -> none (namespace)" in planned
@@ -124,6 +126,7 @@ def test_plan_shows_changes_and_risks_and_doctor_shows_what_can_run():
     assert "needs a reboot" in rows["boot-parameters"]
 
 
+@pytest.mark.quick
 def test_a_wrong_chapter_or_parameter_is_refused():
     assert "Did you mean netfilter?" in refusal("run", "netfliter")
     assert "Did you mean duration?" in refusal("run", "-p", "duraton", "1")

@@ -36,8 +36,8 @@ def git_url(folder):
     return f"git+{lab_root().as_uri()}"
 
 
-@pytest.mark.parametrize("source", [built_wheel, git_url])
-def test_an_installed_package_lays_out_a_lab_that_runs(source, tmp_path):
+def installed_lab(source, tmp_path):
+    """Installs the package and lays out a lab. Returns the command and the lab's folder."""
     environment, lab = tmp_path / "environment", tmp_path / "my lab"
     venv.create(environment, with_pip=True, symlinks=True)
     python, rpslab = environment / "bin/python", environment / "bin/rpslab"
@@ -53,6 +53,18 @@ def test_an_installed_package_lays_out_a_lab_that_runs(source, tmp_path):
     run(rpslab, "init", lab, cwd=tmp_path)
     assert all((lab / name).exists() for name in CONTENTS)
     assert not (lab / "server/build").exists()
+    return rpslab, lab
+
+
+@pytest.mark.slow
+def test_a_git_url_installs_a_package_that_lays_out_a_lab(tmp_path):
+    rpslab, lab = installed_lab(git_url, tmp_path)
+    assert "ready" in run(rpslab, "check", "netfilter", cwd=lab)
+
+
+@pytest.mark.load
+def test_a_wheel_lays_out_a_lab_that_runs(tmp_path):
+    rpslab, lab = installed_lab(built_wheel, tmp_path)
     if sys.platform != "linux" or os.geteuid() != 0:
         pytest.skip("installed; measuring needs root on Linux")
     for notebook in (lab / "notebooks").iterdir():
@@ -63,6 +75,9 @@ def test_an_installed_package_lays_out_a_lab_that_runs(source, tmp_path):
         "run",
         "--profile",
         "smoke",
+        "-p",
+        "setups",
+        "1",
         "-p",
         "variants",
         "false",

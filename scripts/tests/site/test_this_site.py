@@ -15,6 +15,8 @@ from rpslab.chapters.catalog import read_catalog
 from rpslab.root import lab_root
 from site_support import dead_links, mkdocs_build, pages, read_page
 
+pytestmark = pytest.mark.slow
+
 CELLS_OFF_SCREEN = """() => [...document.querySelectorAll("article td")]
     .filter((cell) => cell.getBoundingClientRect().right > innerWidth)
     .map((cell) => cell.textContent)"""

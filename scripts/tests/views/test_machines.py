@@ -97,9 +97,9 @@ def test_diff_of_a_run_with_itself_flags_nothing():
     assert not any(row["differs"] for row in found["effects"])
 
 
-def test_the_readme_and_the_manual_have_the_stored_runs_figures():
+def test_the_readme_and_the_manual_have_the_stored_runs_figures(stored):
     assert "<!-- figures: headlines" in (ROOT / "README.md").read_text()
-    assert [*regenerated(ROOT, load(ROOT / "data"))] == [], "Run scripts/lab figures."
+    assert [*regenerated(ROOT, stored)] == [], "Run scripts/lab figures."
 
 
 def test_a_new_run_makes_the_figures_stale(tmp_path):
