@@ -35,7 +35,7 @@ def _sweep_edited(sweep: Sweep, plan: Plan) -> bool:
         or point.client_hosts != arm.client_hosts
         or any(
             getattr(arm.load, k, v) != v
-            for k, v in (point.load.given if point.load else {}).items()
+            for k, v in (point.load.model_dump(exclude_unset=True) if point.load else {}).items()
         )
         or any(s.value != k.value for s in point.knobs for k in arm.knobs if s.key == k.key)
         for point, arm in zip(sweep.points.values(), plan.arms, strict=True)
