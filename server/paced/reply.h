@@ -1,0 +1,40 @@
+/* Follows one HTTP/1.1 reply as it arrives, in a fixed amount of memory. */
+#pragma once
+
+#include "requests.h"
+
+enum reply_stage {
+    REPLY_STATUS,
+    REPLY_FIELDS,
+    REPLY_BODY,
+    REPLY_UNTIL_CLOSE,
+    REPLY_CHUNK_SIZE,
+    REPLY_CHUNK,
+    REPLY_CHUNK_END,
+    REPLY_TRAILERS,
+    REPLY_DONE,
+    REPLY_MALFORMED
+};
+
+/* Starts as all zeroes, but for `request`. */
+struct reply {
+    const struct request *request;
+    enum reply_stage stage;
+    int status;
+    bool begun, has_length, chunked;
+    bool closes;    /* the connection cannot be used again */
+    uint64_t left;  /* of the body or the chunk */
+    size_t matched; /* of the expected text */
+    size_t line_length;
+    char line[128]; /* the start of a line is enough for the fields that matter */
+};
+
+void reply_feed(struct reply *reply, struct text bytes);
+
+/* How many of the next bytes reply_feed will count without looking at them. */
+uint64_t reply_skippable(const struct reply *reply);
+
+static inline bool reply_has_text(const struct reply *reply)
+{
+    return reply->matched == reply->request->expect.text.length;
+}
