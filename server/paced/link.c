@@ -97,19 +97,28 @@ ssize_t link_write(struct link *link, struct text bytes)
     return count < 0 && errno == EAGAIN ? IO_WANTS_WRITE : count;
 }
 
+static void reset_on_close(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+}
+
 static void close_parked(struct link *link)
 {
-    char unread[512]; /* TLS's goodbye: left unread, it would turn the close into a reset */
-    if (link->has_parked) {
-        recv(link->parked_fd, unread, sizeof unread, 0);
-        close(link->parked_fd);
-    }
+    if (!link->has_parked)
+        return;
+    char goodbye[512]; /* TLS sends one before the end */
+    ssize_t count = recv(link->parked_fd, goodbye, sizeof goodbye, 0);
+    if (count > 0)
+        count = recv(link->parked_fd, goodbye, sizeof goodbye, 0);
+    if (count != 0)
+        reset_on_close(link->parked_fd);
+    close(link->parked_fd);
     link->has_parked = false;
 }
 
 /* The side that closes first holds its port for a minute, so one client that stands in for many
  * would run out. If the server is about to close, the socket is parked until the next one is done
- * with. If it is not, the connection is reset. */
+ * with. A connection that the server does not close is reset. */
 void link_close(struct link *link, bool server_closes)
 {
     if (link->state == LINK_CLOSED)
@@ -124,7 +133,7 @@ void link_close(struct link *link, bool server_closes)
         return;
     }
     if (flags.close)
-        setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+        reset_on_close(link->fd);
     close(link->fd);
 }
 

@@ -13,6 +13,7 @@ import ssl
 import subprocess
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -216,6 +217,19 @@ def test_handshakes_are_as_the_server_counts_them(paced, serve, tls, version, fl
     figures = paced(serve(answer, tls), f"{FOUR_IN_A_ROW} --close --tls --tls-name a.test {flag}")
     assert figures["handshakes"] == {"full": 4 - resumed, "resumed": resumed}
     assert (figures["requests"], len(reused), sum(reused), names) == (4, 4, resumed, {"a.test"})
+
+
+@pytest.mark.parametrize(("reply", "close"), [(OK, False), (LAST, False), (LAST, True)])
+def test_new_connections_do_not_use_up_the_clients_ports(paced, serve, reply, close):
+    def in_time_wait():
+        rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+        return {row[1] for row in rows if row[2:4] == [f"0100007F:{port:04X}", "06"]}
+
+    port = serve(says(reply, close))
+    before = in_time_wait()
+    assert paced(port, f"{FOUR_IN_A_ROW} --close")["opened"] == 4
+    time.sleep(0.05)  # for the server's side to close
+    assert in_time_wait() <= before
 
 
 @pytest.mark.parametrize("secure", [False, True])
