@@ -58,6 +58,7 @@ $(BUILD)/floor: bench/floor.c $(FLOOR_SHARES:%=src/%.c) $(HEADERS) $(BUILD)/sett
 	$(CC) $(FLAGS) $(filter %.c,$^) -o $@ $(LDFLAGS)
 
 -include bench/transports/transports.mk
+-include paced/paced.mk
 
 # One clang-tidy for each file: version 14 carries state from one file to the next.
 ALL_C := $(shell find . $(ALSO_IN) -name '*.[ch]' -not -path './build/*' | sort)
@@ -69,4 +70,4 @@ format:
 	clang-format -i $(ALL_C)
 
 clean:
-	cd $(BUILD) && rm -f jsond floor transports train train.log settings *.gcda
+	cd $(BUILD) && rm -f jsond floor transports paced paced.settings train train.log settings *.gcda
