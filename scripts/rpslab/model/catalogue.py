@@ -27,10 +27,10 @@ class Condition(_Facts):
     value: str
 
 
-class Evidence(_Facts):
+class LimitEvidence(_Facts):
     """If every counter was read and stayed 0, then the value in force was not the limit."""
 
-    counters: tuple[str, ...]  # by nstat's names, or those of measure/trials
+    counters: tuple[str, ...]  # by nstat's names, or those of measure/trials/limit_counters.py
     never: str  # what it means that none rose
     would: str  # the load that would reach the setting
     raising_only: bool = False  # zeros at today's value settle that a higher one cannot help
@@ -50,10 +50,11 @@ class KnownSetting(_Facts):
     depends_on: str = ""
     only_if: Condition | None = None
     inert: str = ""  # why it does nothing for a TCP server
+    inert_since: str = ""  # the first kernel of which that is true, if a maintained one is older
     policy: bool = False  # about security or policy, so never tried
     protects: str = ""  # what the `off` values switch off
     off: tuple[str, ...] = ()
-    evidence: Evidence | None = None
+    evidence: LimitEvidence | None = None
     command: str = ""  # shows whether it is the limit on a host
     reading: str = ""  # how to read that command's output
     risk: str = ""
