@@ -24,7 +24,7 @@ def evidence_in(output, key):
 MACHINE_WIDE = {
     "net.core.netdev_max_backlog": ("transfer", "2", "10000"),
     "net.core.netdev_budget": ("transfer", "1", "100000"),
-    "net.core.netdev_budget_usecs": ("transfer", "0", "10000000"),
+    "net.core.netdev_budget_usecs": ("transfer", "8000", "10000000"),
     "net.ipv4.tcp_mem": ("unread_replies", "1 2 100000", "50000 60000 100000"),
     "net.ipv4.tcp_max_orphans": ("unread_replies", "1", "1000"),
     "net.netfilter.nf_conntrack_max": ("many_peers", "8", "1000"),

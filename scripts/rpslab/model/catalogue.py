@@ -43,7 +43,7 @@ class KnownSetting(_Facts):
     default_varies: str = ""  # with what, if `default` is only a common case
     kernels: str = "Every maintained kernel"
     removed: str = ""
-    usual: str = ""  # what public tuning files give it; empty if it should not be tried
+    usual: str = ""  # what public files give it when they change it; empty if not to be tried
     traffic: tuple[str, ...] = ()  # the kinds it is meant for or can harm, most telling first
     beyond_the_lab: str = ""  # what it is meant for, if that is no built-in kind
     pair: str = ""
@@ -71,7 +71,7 @@ def known(key: str) -> KnownSetting | None:
     """One interface's key has the entry of `conf.all` or `neigh.default`."""
     key = re.sub(r"^(net\.ipv[46]\.conf)\..+\.(?=\w+$)", r"\1.all.", key)
     key = re.sub(r"^(net\.ipv[46]\.neigh)\..+\.(?=\w+$)", r"\1.default.", key)
-    return catalogue().get(key)
+    return catalogue().get(key.replace("net.nf_conntrack_max", "net.netfilter.nf_conntrack_max"))
 
 
 def is_policy(key: str) -> bool:

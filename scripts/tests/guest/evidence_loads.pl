@@ -23,8 +23,11 @@ sub transfer {
 sub unread_replies {
     my @connections = map { reply(1_000_000) } 1 .. 40;
     for my $connection (@connections[0 .. 5]) {
+        1 while syswrite $connection->[1], 'x' x 100_000;
         close $connection->[1];
-        select undef, undef, undef, 0.12;    # the kernel counts orphans ten times a second
+        # The kernel counts orphans ten times a second, but not on an idle CPU.
+        my $start = (times)[0];
+        1 while (times)[0] < $start + 0.1;
     }
 }
 

@@ -15,12 +15,16 @@ LOADS = Path(__file__).with_name("evidence_loads.pl").read_text()
 ROOMY = {"net.core.netdev_budget": "100000", "net.core.netdev_budget_usecs": "10000000"}
 WRITE_ONLY = "net.ipv4.route.flush"
 SET_UP = {
-    # Without offload, one write arrives as a batch of packets.
-    "transfer": "ip link set lo mtu 1500 up; ethtool -K lo tso off >/dev/null",
+    # Without offload, one write arrives as a batch of packets. The firewall makes each one slow.
+    "transfer": f"""
+        ip link set lo mtu 1500 up; ethtool -K lo tso off >/dev/null
+        nft 'table ip t {{ chain slow {{ {"counter; " * 200} }}; chain c {{
+            type filter hook input priority 0; {"jump slow; " * 200} }}; }}'
+    """,
     "unread_replies": "ip link set lo mtu 1500 up",
     "many_peers": """
-        printf '%s\\n' 'link set lo up' 'link add a type veth peer name b' 'link set a up' \\
-            'link set b up' 'address add 192.0.2.1/24 dev a' | ip -batch -
+        printf '%s\\n' 'link set lo up' 'link add one type veth peer name two' 'link set one up' \\
+            'link set two up' 'address add 192.0.2.1/24 dev one' | ip -batch -
         nft 'table ip t { chain c { type filter hook output priority 0; ct state new accept; }; }'
     """,
 }

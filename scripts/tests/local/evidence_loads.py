@@ -35,9 +35,8 @@ def make_namespaces():
         if LIBC.unshare(NEW_NETWORK):
             sys.exit("could not make a network namespace")
         NAMESPACES[name] = os.open("/proc/self/ns/net", os.O_RDONLY)
-    sh(
-        f"ip link add nic type veth peer name nic netns /proc/{os.getpid()}/fd/{NAMESPACES['client']}"
-    )
+    client = f"/proc/{os.getpid()}/fd/{NAMESPACES['client']}"
+    sh(f"ip link add nic type veth peer name nic netns {client}")
     sh(f"ip address add {SERVER[0]}/24 dev nic; ip link set nic up")
     with on_the_client():
         sh(f"ip address add {CLIENT[0]}/24 dev nic; ip link set nic up")

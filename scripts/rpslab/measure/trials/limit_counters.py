@@ -29,9 +29,9 @@ def limit_counters(text: str) -> dict[str, int]:
         for name, (file, columns) in _SUMS.items()
         if file in tables
     }
-    for row in tables.get("protocols", []):
-        if row["protocol"] == "TCP":
-            counters[_PRESSURE] = int(row["press"] == "yes")
+    for protocol in tables.get("protocols", []):
+        if protocol["protocol"] == "TCP":
+            counters[_PRESSURE] = int(protocol["press"] == "yes")
     return counters
 
 
