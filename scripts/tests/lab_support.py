@@ -70,7 +70,7 @@ def results(data):
 
 def small_lab(folder, *notebooks):
     """A lab of its own, with only these chapters and a manual of one page."""
-    for name in ("server/src", "server/bench", "docs/assets", "data/published"):
+    for name in ("server/src", "server/paced", "server/bench", "docs/assets", "data/published"):
         shutil.copytree(ROOT / name, folder / name)
     (folder / "notebooks").mkdir()
     for name in ("mkdocs.yml", "server/Makefile", *(f"notebooks/{n}.ipynb" for n in notebooks)):

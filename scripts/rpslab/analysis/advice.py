@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from rpslab.analysis import long_paths
 from rpslab.analysis.actions import BATCHING, action, is_line, sentence
+from rpslab.analysis.trades import trade
 from rpslab.analysis.verdicts import Result
+from rpslab.model.catalogue import policy_reason, protection_lost
+from rpslab.model.objective import RATE
 from rpslab.model.setting import Setting
 from rpslab.store.records import Decision, StoredCandidate, StoredTraffic
 from rpslab.store.runs import Run
-from rpslab.tune.files.policy import policy_reason, protection_lost
 
 Consent = Callable[[str], bool]  # to a risky candidate, by its key
 
@@ -45,14 +47,15 @@ def reviewed(run: Run, chapter: str, results: Sequence[Result]) -> Decision | No
     if not (stored := run.decision(chapter)):
         return None
     steps = [each.plan for each in run.experiments() if chapter in ("*", each.plan.chapter)]
-    load = next((plan.arms[0].load for plan in steps if plan.role == "screen"), StoredTraffic())
+    load = next((plan.arms[0].load for plan in steps if plan.name == "screen"), StoredTraffic())
     candidates = [_reviewed(each, stored, load) for each in stored.candidates]
     candidates = [_if_overridden(each, candidates) for each in candidates]
     figures = {each.name: each for each in results if chapter in ("*", each.chapter)}
     holds, said = stored.holds, [stored.summary]
-    if holds:
+    if holds or any(each.effects for each in candidates if is_line(each)):
         to_do_first = sorted(candidates, key=lambda each: each.kept == is_line(each))
         said = [_instruction(each, stored) for each in to_do_first]
+        said = said if holds else ["No change is recommended.", *said]
     elif "confirmed" in figures:
         said = ["No change is recommended, since no gain was confirmed."]
 
@@ -84,7 +87,9 @@ def _reviewed(each: StoredCandidate, decision: Decision, load: StoredTraffic) ->
         return each.model_copy(update={"reason": policy_reason(each.key, each.value)})
     keys = [knob.key for knob in each.knobs]
     too_short = long_paths.needs_a_longer_path(keys, load.delay_ms, load.loss_percent)
-    if too_short and is_line(each):
+    if is_line(each) and each.effects:
+        return each
+    if too_short and is_line(each):  # from before lines were tried under their own traffic
         untried = {"status": "not-exercised", "reason": long_paths.NO_VERDICT, "kept": True}
         unmeasured: dict[str, object] = {"ratio": None, "low": None, "high": None, "knobs": []}
         return each.model_copy(update={**untried, **unmeasured})
@@ -114,6 +119,10 @@ def _instruction(each: StoredCandidate, decision: Decision) -> str:
         why = f"{_GUARDED.get(guard.name)} then changed by {(guard.ratio or 1) - 1:+.0%}"
     if is_line(each):
         line = f"the line {each.key} = {each.value}"
+        if each.effects and each.status in ("helps", "harms", "depends"):
+            if each.status == "harms" and each.kept:
+                return f"Look again at {line}, which is left in: {trade(each.effects)}."
+            return f"{'Keep' if each.kept else 'Delete'} {line}: {trade(each.effects)}."
         if each.kept:
             return f"Keep {line}." if each.status == "helps" else ""
         return f"Delete {line}: {why or 'it did harm'}." if each.knobs else ""
@@ -135,10 +144,12 @@ def _gains(results: Mapping[str, Result]) -> str:
         for name, words in _YARDSTICKS.items()
         if name in results
     ]
-    said = f"Measured afresh, the chosen settings' rate was {'; '.join(against)}."
+    objective = results["confirmed"].objective
+    what = "rate was" if objective is RATE else f"gain in {objective.words} was"
+    said = f"Measured afresh, the chosen settings' {what} {'; '.join(against)}."
     if "unguarded" in results:
         said += (
-            " The fastest set, which broke a guard, would change that rate by a further "
+            " The fastest set, which broke a guard, would change that by a further "
             f"{_figure(results['unguarded'])}."
         )
     return said

@@ -78,7 +78,7 @@ class ComparisonRow:
     cpu_high: float | None = None
     machine_id: str
     gate: str | None = None
-    traffic: str = "full-load"
+    traffic: str
     objective: str
     unit: str
     a_value: float | None
@@ -173,6 +173,9 @@ class TrialRow(ArmKey, TrialKey):
     service_cpu_us: float | None
     counters: dict[str, int] | None
     members: list[str]
+    traffic: str
+    path_delay_ms: float | None
+    path_loss_percent: float | None
 
 
 @dataclass

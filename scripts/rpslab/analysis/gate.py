@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rpslab.analysis.readings import readings
-from rpslab.analysis.verdicts import Result
+from rpslab.analysis.verdicts import Result, pair_problems
 from rpslab.model.options import MOST_SETUPS
 
 
@@ -29,9 +29,11 @@ def gate(result: Result, percent: float) -> Gate:
     found, floor, loss = result.estimate, result.objective.floor(percent), f"a loss of {percent:g}%"
     if not (result.judged and found and found.low and found.high):
         return Gate("undecided", f"The comparison is {result.verdict}: {result.reason}.")
+    side = found.against(floor)
+    if any(map(pair_problems, result.pairs)):  # whichever arm failed, it never passes
+        return Gate("fail" if side == "below" else "undecided", f"Some {result.reason}.")
     if doubts := result.said("doubts") or _failures_elsewhere(result)[:1]:
         return Gate("undecided", " ".join(doubts))
-    side = found.against(floor)
     if result.client_limited and result.verdict == "slower" and side != "below":
         return Gate("undecided", "B is slower, and a busy wrk may hide how much.")
     if side == "above":

@@ -13,6 +13,8 @@ def mean_by(trials: pd.DataFrame, by: list[str], value: str, log: bool = True) -
     scaled = trials.assign(**{value: np.log(values) if log else values})
     groups = scaled.groupby(by, sort=False)[value]
     mean = groups.mean()
-    margin = groups.agg(lambda each: Mean(0, np.var(each, ddof=1) / each.count(), each.count() - 1).margin())
+    margin = groups.agg(
+        lambda each: Mean(0, np.var(each, ddof=1) / each.count(), each.count() - 1).margin()
+    )
     ends = pd.DataFrame({value: mean, "low": mean - margin, "high": mean + margin})
     return (ends.apply(np.exp) if log else ends.clip(lower=0)).reset_index()

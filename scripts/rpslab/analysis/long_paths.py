@@ -5,7 +5,7 @@ import re
 SHORTEST_LONG_MS = 10
 NO_VERDICT = (
     "It is meant for long or lossy paths, and this one was short, so it gets no verdict and stays "
-    "as it is. `-p delay_ms 80 -p loss_percent 1` would judge it."
+    "as it is. A new search tries it on a long one."
 )
 RISK = "It was measured on a short path, and may be far slower on a long or lossy one."
 _NAMES = re.compile(

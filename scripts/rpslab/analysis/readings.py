@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rpslab.store.documents import DamagedRun
-from rpslab.store.measurements import Measurement, over_allowance, share_over
+from rpslab.store.measurements import Measurement, over_allowance, percentile, share_over
+from rpslab.store.path_record import path_problems
 from rpslab.store.records import CpuUse, StoredArm, Trial
 from rpslab.store.runs import Setup, StoredExperiment
 
 ERRORS_ALLOWED = 0.001
+WRK_TIMEOUT_US = 2_000_000
 CLIENT_SATURATED = 0.95
 SERVER_SATURATED = 0.90
 # At a fixed rate the generator's timer ticks each millisecond, so 2 ms late is still well.
@@ -34,10 +36,33 @@ class Reading:
 
     @property
     def rate(self) -> float:
-        return self.measured.rate
+        """Of right replies. An arm that sent none counts as having sent one, so it has a ratio."""
+        measured = self.measured
+        if not self.failures():
+            return measured.rate
+        wrong = self.failed if measured.all_requests is None else 0  # paced counts only right ones
+        return max(measured.requests - wrong, 1) / (measured.seconds or 1)
 
     def latency_us(self, percent: float) -> float:
-        return self.measured.percentile(percent) or math.nan
+        """wrk leaves out the requests that failed. Here they count as having timed out."""
+        histogram = self.measured.histogram
+        if self.measured.all_requests is None and self.failures():
+            histogram = histogram | {WRK_TIMEOUT_US: max(self.failed, 1)}
+        return percentile(histogram, percent) or math.nan
+
+    @property
+    def failed(self) -> int:
+        """How many requests failed. wrk counts a wrong status too, but only from 400 up."""
+        errors, served = self.measured.errors, self.measured.served
+        if not served:
+            return sum(errors.values())
+        others = sum(count for kind, count in errors.items() if kind != "status")
+        return others + served.other_status + served.other_body
+
+    @property
+    def answered(self) -> int:
+        """Over the whole time that the CPU counters cover."""
+        return max(self.measured.all_requests or self.measured.requests, 1)
 
     @property
     def p99_us(self) -> float:
@@ -45,7 +70,8 @@ class Reading:
 
     def _busy(self, use: CpuUse) -> float:
         # Outside a duet the counters also span wrk's start and end, when the server is idle.
-        seconds = use.seconds if self.trial.turn_ms else self.measured.seconds
+        exact = self.trial.turn_ms or self.measured.all_requests is not None
+        seconds = use.seconds if exact else self.measured.seconds
         return min(use.busy_seconds / (use.cpus * seconds), 1.0) if seconds else 0.0
 
     @property
@@ -82,19 +108,20 @@ class Reading:
     @property
     def process_cpu_us(self) -> float:
         """CPU time per request that was charged to the server's processes."""
-        return self.process_seconds * 1e6 / max(self.measured.requests, 1)
+        return self.process_seconds * 1e6 / self.answered
 
     @property
     def host_cpu_us(self) -> float:
         """All busy time per request on the server's CPUs, softirqs included. Not for a duet."""
         use = self.trial.server_cpu
-        return use.busy_seconds * 1e6 / max(self.measured.requests, 1) if use else math.nan
+        return use.busy_seconds * 1e6 / self.answered if use else math.nan
 
     @property
     def work_cpu_us(self) -> float:
         """CPU time per request of the server's processes and its services."""
         seconds = self.process_seconds + self.trial.service_seconds
-        return seconds * 1e6 / max(self.measured.requests, 1)
+        wrong = self.failed if self.measured.all_requests is None and self.failures() else 0
+        return seconds * 1e6 / max(self.answered - wrong, 1)
 
     @property
     def busier_side(self) -> float:
@@ -103,7 +130,7 @@ class Reading:
         NaN where the load itself leaves both sides waiting.
         """
         use, load = self.trial.server_cpu, self.arm.load
-        paced = load.delay_ms or load.loss_percent or self.arm.traffic
+        paced = load.has_path or load.is_paced or self.arm.traffic
         brisk = self.rate / load.pipeline / load.connections > BRISK_ROUND_TRIPS
         if paced or brisk or not (use and self.trial.client_cpu):
             return math.nan
@@ -121,6 +148,9 @@ class Reading:
     def unserved(self) -> list[str]:
         """Doubts that were counted and not inferred, so that one trial is enough."""
         if not (served := self.measured.served):
+            late, right = self.measured.errors.get("timeout", 0), self.measured.requests
+            if self.measured.all_requests is not None and late > UNANSWERED_SHARE_ALLOWED * right:
+                return [f"{late:,} of {late + right:,} requests were still unanswered at the end"]
             return []
         found, connections = [], self.arm.load.connections
         if served.replies < 0.9 * self.measured.requests:
@@ -146,7 +176,9 @@ class Reading:
     def _per_connection(self) -> float:
         """Requests on each connection that was opened again; infinite if none was."""
         again = (self.trial.opened or 0) - 2 * self.arm.load.connections
-        return self.measured.requests / (self.trial.opened or 1) if again > 0 else math.inf
+        if again <= 0 or self.arm.load.burst:
+            return math.inf
+        return self.answered / (self.trial.opened or 1)
 
     @property
     def doubts(self) -> list[str]:
@@ -197,8 +229,12 @@ class Reading:
     def failures(self, late_too: bool = True) -> list[str]:
         """Those of the problems that lie in what the server sent."""
         measured = self.measured
+        if self.trial.failures:
+            return self.trial.failures
+        # Over a bad path a reply can outlast the trial. paced counts it as that slow.
+        late_too &= not (self.arm.load.has_path and measured.all_requests is not None)
         errors = {kind: count for kind, count in measured.errors.items() if count}
-        if self.arm.load.expect_status >= 400:
+        if self.arm.load.expect_status >= 400 and measured.all_requests is None:
             errors.pop("status", None)
         if not late_too:
             errors.pop("timeout", None)
@@ -216,6 +252,11 @@ class Reading:
     @cached_property
     def problems(self) -> list[str]:
         """Why the trial is invalid; empty when it is not."""
+        return self.faults + self.failures()
+
+    @cached_property
+    def faults(self) -> list[str]:
+        """Those of the problems that are the lab's, and say nothing of the server."""
         measured, load = self.measured, self.arm.load
         # A duet under perf runs twice as long.
         wanted = load.duration * (2 if self.setup.folder.name == "profile" else 1)
@@ -225,9 +266,11 @@ class Reading:
             found += [f"EC2's {name} rose by {n}" for name, n in allowances.items() if n]
         # A signal ends a short trial. If it is late, wrk goes on measuring to the whole second.
         longest = math.ceil(wanted) if self.trial.short_seconds else wanted
-        if not 0.9 * wanted - 0.15 <= measured.seconds <= 1.1 * longest + 0.15:
+        if not (load.burst or 0.9 * wanted - 0.15 <= measured.seconds <= 1.1 * longest + 0.15):
             found.append(f"a trial of {wanted:g} s ran for {measured.seconds:.2f} s")
-        return found + self.failures()
+        for seen in self.trial.paths or ():
+            found += path_problems(load.delay_ms, load.loss_percent, seen)
+        return found
 
 
 def far_apart(size: float, other: float) -> bool:

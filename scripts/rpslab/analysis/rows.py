@@ -82,6 +82,7 @@ def _comparison(result: Result, stands: bool, warning: str) -> columns.Compariso
         a=result.a.name,
         b=result.b.name,
         p=result.estimate.p if result.estimate else None,
+        traffic="fixed-rate" if result.b.traffic else result.b.load.kind,
         objective=plan.judged_by,
         unit="messages/s" if plan.generator == "messages" else result.objective.unit,
         a_value=_value(result, "a"),
@@ -195,7 +196,7 @@ def trials(experiment: StoredExperiment) -> Iterator[columns.TrialRow]:
     plan, objective = experiment.plan, objective_named(experiment.plan.judged_by)
     for stage, reading in _staged(experiment):
         trial, measured = reading.trial, reading.measured
-        requests, histogram = max(measured.requests, 1), measured.histogram
+        requests, histogram = reading.answered, measured.histogram
         row = columns.TrialRow(
             **vars(columns.TrialKey(plan.method, reading.setup.number, stage)),
             **vars(_arm_key(reading.arm)),
@@ -221,6 +222,9 @@ def trials(experiment: StoredExperiment) -> Iterator[columns.TrialRow]:
             service_cpu_us=trial.service_seconds * 1e6 / requests or None,
             counters=trial.counters,
             members=reading.arm.members,
+            traffic=reading.arm.load.kind,
+            path_delay_ms=trial.paths[0].delay_ms if trial.paths else None,
+            path_loss_percent=trial.paths[0].loss_percent if trial.paths else None,
         )
         if use := trial.server_cpu:
             row.user_us = trial.user_seconds * 1e6 / requests

@@ -48,6 +48,3 @@ class Screen:
             name: Mean(float(effect), float(error) ** 2, freedom).as_ratio
             for name, effect, error in zip(names, fit[1:], errors[1:], strict=True)
         }
-
-    def total(self, counters: Sequence[str]) -> int:
-        return sum((each.trial.counters or {}).get(n, 0) for each in self.trials for n in counters)

@@ -20,7 +20,7 @@ from rpslab.root import data_folder
 from rpslab.store import published
 from rpslab.store.importing.imports import stored
 from rpslab.store.price_list import price_list
-from rpslab.store.records import Decision, Document, StoredCandidate, StoredGuard
+from rpslab.store.records import Decision, Document, StoredCandidate, StoredEffect, StoredGuard
 from rpslab.store.runs import Run, StoredExperiment, open_run, run_folders
 
 OUR_SERVER = "jsond"
@@ -131,7 +131,11 @@ class Tables:
             if (decision := self.decision(run, chapter))
             for each in read(decision)
         )
-        flat = [name for name in kind.model_fields if name not in ("candidates", "guards", "knobs")]
+        flat = [
+            name
+            for name in kind.model_fields
+            if name not in ("candidates", "guards", "knobs", "effects")
+        ]
         return _frame(found, [*columns_of(columns.RunKey), "chapter", *flat, *more])
 
     @cached_property
@@ -198,6 +202,15 @@ class Tables:
             return [each.model_copy(update={"label": label(each)}) for each in decision.candidates]
 
         return self._of_decisions(labelled, StoredCandidate, "label")
+
+    @cached_property
+    def line_effects(self) -> pd.DataFrame:
+        def keyed(decision: Decision) -> Iterator[StoredEffect]:
+            for each in decision.candidates:
+                own = {"key": each.key, "value": each.value}
+                yield from (effect.model_copy(update=own) for effect in each.effects)
+
+        return self._of_decisions(keyed, StoredEffect, "key", "value")
 
     @cached_property
     def guards(self) -> pd.DataFrame:

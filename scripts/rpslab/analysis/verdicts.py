@@ -28,7 +28,7 @@ FEWEST_SETUPS = 6
 LIMITED_SHARE_ALLOWED = 0.25
 FOREIGN_SHARE_ALLOWED = 0.15
 # These test the method, show a shape, or choose what is then measured afresh.
-ROLES_WITHOUT_CLAIM = {"control", "a-a", "planted", "sweep", "screen", "check", "guard"}
+ROLES_WITHOUT_CLAIM = {"control", "a-a", "planted", "sweep", "screen", "check", "guard", "line"}
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,20 @@ def _judged(result: Result, setups: list[list[Reading]]) -> Result:
     for setup, pair in zip(result.experiment.setups, pairs, strict=True):
         if not all(pair.values()):
             raise DamagedRun(setup.folder / "trials.json", "lacks one of the two arms")
-    valid = [pair for pair in pairs if not pair_problems(pair)]
+    spoiled = list(filter(None, map(pair_problems, pairs)))
+    if spoiled and not any(r.faults for pair in pairs for r in pair["a"] + pair["b"]):
+        # The figures count a failed request against its arm. If that arm is behind, it has lost.
+        whole = _with_verdict(result, pairs, [])
+        failed = {
+            side: sum(r.failed or bool(r.problems) for p in pairs for r in p[side]) for side in arms
+        }
+        if whole.verdict == ("slower" if failed["b"] > failed["a"] else "faster"):
+            return replace(whole, reason=f"requests failed: {spoiled[0][0]}")
+    return _with_verdict(result, [pair for pair in pairs if not pair_problems(pair)], spoiled)
+
+
+def _with_verdict(result: Result, valid: list[Pair], spoiled: list[list[str]]) -> Result:
+    arms = {"a": result.a.name, "b": result.b.name}
     ratios = [gain(result.objective, pair["a"], pair["b"]) for pair in valid]
     if not all(ratio > 0 for ratio in ratios):
         return replace(result, reason=f"its trials give no figure for {result.objective.words}")
@@ -158,7 +171,7 @@ def _judged(result: Result, setups: list[list[Reading]]) -> Result:
         pairs=valid,
         solo={side: found[0] for side, found in alone.items() if found and not found[0].problems},
     )
-    verdict, reason = _verdict(result, list(filter(None, map(pair_problems, pairs))))
+    verdict, reason = _verdict(result, spoiled)
     return replace(result, verdict=verdict, reason=reason)
 
 
@@ -201,8 +214,8 @@ def _how_limited(result: Result) -> str:
         how = f"it sent {late:.0%} of the requests over {DELAYED_US / 1000:g} ms late"
         return f"{result.plan.generator} {where}: {how}"
     return (
-        f"wrk {where}: its CPUs were {result.mean('client_busy'):.0%} busy and the server's "
-        f"{result.mean('server_busy'):.0%}"
+        f"{result.plan.generator} {where}: its CPUs were {result.mean('client_busy'):.0%} busy "
+        f"and the server's {result.mean('server_busy'):.0%}"
     )
 
 

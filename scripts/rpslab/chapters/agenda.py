@@ -21,11 +21,10 @@ class Agenda:
             asked += [planted(own, planner.server, each) for each in own.planted_percents]
             plans, likely = planner.plans(asked), []
             if own.search:
-                stages = Stages(
-                    own, rounds, options, planner.server, read_candidates(planner, rounds)
-                )
-                plans += planner.plans(stages.first_screens())
-                likely = planner.plans(stages.likely_rest())
+                stages = Stages(own, rounds, planner, read_candidates(planner, rounds))
+                steps = planner.plans(stages.likely_after(stages.lines_by_traffic()))
+                known = len(stages.lines_by_traffic()) + bool(stages.new)
+                plans, likely = plans + steps[:known], steps[known:]
             self.plans[own.name] = plans
             unknown = 0 if plans or own.search else UNDECLARED_SECONDS[options.profile]
             self.work[own.name] = work_of(plans + likely, options) + Work(unknown, NOTEBOOK_SECONDS)

@@ -13,6 +13,7 @@ from rpslab.errors import LabError
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.load.kinds import generator_for
 from rpslab.model.options import Options
+from rpslab.model.traffic_files import read_traffic
 from rpslab.root import lab_root
 
 CONTRIBUTED = 40  # the first number of the chapters that `new` writes
@@ -71,6 +72,9 @@ def _declared_round(path: Path, cell: SourceCell) -> Round:
     try:
         for setting in round.settings:
             knob_for(setting)
+        variants = [*round.variants.values(), *round.controls.values()]
+        for kind in filter(None, [*round.traffic, *(each.traffic for each in variants)]):
+            read_traffic(kind)
         for sweep in round.sweeps.values():
             generator_for(sweep.generator)
     except LabError as error:

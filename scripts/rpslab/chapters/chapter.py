@@ -22,7 +22,7 @@ from rpslab.model.options import NO_RUN, Options
 from rpslab.root import data_folder
 from rpslab.store.runs import Run, open_run
 from rpslab.store.writer import new_run_id
-from rpslab.tune.search import search
+from rpslab.tune.search import Search
 from rpslab.views import Findings, View
 from rpslab.views.headline import costs
 from rpslab.views.testbed import build_view, hosts_view, network_view, risk_view
@@ -117,7 +117,7 @@ class Chapter:
             for order, percent in enumerate(own.planted_percents, len(experiments)):
                 measure_planted(session, own, percent, order)
             if own.search:
-                search(session, own, all_rounds())
+                Search(session, own, all_rounds(), _show_progress).run()
 
         return Findings(self._in_session(job), own)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from rpslab.chapters.round import Round, Variant
@@ -15,6 +16,7 @@ from rpslab.model.objective import P99
 from rpslab.model.options import Options
 from rpslab.model.setting import Setting, Tuning, needs_of
 from rpslab.model.traffic import Traffic
+from rpslab.model.traffic_files import read_traffic
 
 PROFILED = Design(solo=True, flame_graphs=True)
 
@@ -23,13 +25,31 @@ def expand(
     own: Round, tunings: Sequence[Tuning], server: Server, options: Options
 ) -> list[Experiment]:
     """All but planted costs and the steps of a search, which depend on what was measured."""
-    return [
+    experiments = [
         *_articles(own, server, options),
         *_comparisons(own, tunings, server, options.variants),
         *(_ladder(own, tunings, server, options.variants) if own.climb else ()),
         *(_field(own, tunings, server) if own.rivals is not None else ()),
         *_sweeps(own, server),
     ]
+    asked = (_under(kind, each, options) for kind in options.traffics for each in experiments)
+    return list({each.name: each for each in asked}.values())
+
+
+def _under(kind: Traffic, experiment: Experiment, options: Options) -> Experiment:
+    """Other traffic, or another objective, makes it another question, with a name of its own."""
+    if "name" in experiment.traffic.model_fields_set:  # it has chosen its traffic itself
+        return experiment
+    end = "" if kind.name == "full-load" else f"-under-{kind.name}"
+    end += "" if options.objective in ("", "rate") else f"-by-{options.objective}"
+    contrasts = experiment.contrasts
+    return replace(
+        experiment,
+        name=experiment.name + end,
+        traffic=kind.under(experiment.traffic),
+        contrasts=contrasts and {name + end: arms for name, arms in contrasts.items()},
+        role="variant" if end and experiment.role == "round" else experiment.role,
+    )
 
 
 def _knobs(tunings: Sequence[Tuning]) -> list[Setting]:
@@ -63,7 +83,7 @@ def _comparisons(
             own.name,
             name,
             two_arms(server, a, [*a, *_knobs(on_top), *variant.knobs]),
-            variant.load,
+            read_traffic(variant.traffic).under(variant.load) if variant.traffic else variant.load,
             design=design,
             sources=[*under, *on_top, own],
             role=role,
@@ -73,6 +93,9 @@ def _comparisons(
 
     if own.knobs:
         yield ask(own.name, "round", Variant(knobs=own.knobs, against=own.against, solo=True))
+    for kind in own.traffic if variants else ():
+        under_it = Variant(knobs=own.knobs, against=own.against, traffic=kind)
+        yield ask(f"{own.name}-under-{kind}", "variant", under_it)
     for name, variant in (own.variants if variants or own.brief else {}).items():
         yield from (ask(each, "variant", variant) for each in _repeats(name, variant))
     for name, control in own.controls.items():

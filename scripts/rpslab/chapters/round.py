@@ -19,6 +19,7 @@ class Variant(Declared):
     against: list[Setting] = []
     tuned: bool = False  # both arms also have every round of the ladder
     whole_ladder: bool = False  # only arm B has
+    traffic: str = ""  # a built-in kind, which `load` may change
     load: Traffic = Traffic()
     method: Method | None = None
     repeat: int = Field(1, ge=1, le=99)
@@ -71,6 +72,7 @@ class Round(Tuning):
 
     variants: dict[Name, Variant] = {}
     controls: dict[Name, Variant] = {}
+    traffic: list[str] = []  # built-in kinds to measure its knobs under too, as variants
     sweeps: dict[Name, Sweep] = {}
     articles: dict[Name, Article] = {}
     climb: bool = False  # measure the ladder

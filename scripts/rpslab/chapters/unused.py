@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from rpslab.chapters.round import Round
 from rpslab.errors import LabError
 
-_SEARCH = ("tune_from", "tune_try", "tune_rounds", "guard_light_load", "guard_p99", "large_path")
+_SEARCH = ("tune_from", "tune_try", "tune_rounds", "guard_light_load", "guard_p99")
 _CHAPTERS = ("server", "server_cmd", "server_dir", "variants", "replay", "continues")
 
 

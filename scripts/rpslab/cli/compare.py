@@ -80,7 +80,7 @@ def compare(
     yes: bool,
     **flags: Any,
 ) -> int:
-    """Compare two servers: B's rate over A's.
+    """Compare two servers, by their rate or another --objective.
 
     {host}, {port} and {workers} in a command are filled in. On the local target they run as a
     duet, each in its own namespace; `-p duet false` interleaves them.
@@ -95,8 +95,18 @@ def compare(
     a, b = (command_server(command, options, options.duet) for command in (command_a, command_b))
     settings, kept, _ = list(map(_knob, knobs)), _kept(keep, options.store_in_full), options.load
     arms, design = two_arms(a, settings, settings, b), Design(solo=True, flame_graphs=True)
+    traffic, *more = options.traffics
+    if more:
+        raise LabError("compare takes one --traffic. Run it once for each.")
     experiment = Experiment(
-        COMPARE, COMPARE, arms, design=design, bare=not stock, role=COMPARE, subject=COMPARE
+        COMPARE,
+        COMPARE,
+        arms,
+        traffic,
+        design=design,
+        bare=not stock,
+        role=COMPARE,
+        subject=COMPARE,
     )
     shared.prepare_this_machine(options, yes)
     target = open_target(options)
@@ -108,7 +118,9 @@ def compare(
             for setting in planner.here(settings):
                 if why := planner.obstacle(setting, b, bare=not stock):
                     raise LabError(f"Cannot set {setting}: {why}. Leave that --knob out.")
-            progress.seconds[COMPARE] = work_of([planner.plan(experiment)], options).seconds()
+            if (planned := planner.plan(experiment)).plan.not_run:
+                raise LabError(f"Cannot compare them here: {planned.plan.reason}.")
+            progress.seconds[COMPARE] = work_of([planned], options).seconds()
         session.check_server(a)
         session.provision([COMPARE])
         if kept:

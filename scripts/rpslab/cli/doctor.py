@@ -44,6 +44,7 @@ def _testbed(options: Options) -> Iterator[Finding]:
         if obstacle := server.obstacle(bed.server):
             raise LabError(f"{obstacle}.")
         planner = Planner(options, server, target, bed)
+        yield "delay and loss", f"no; {planner.no_path}" if planner.no_path else "yes"
         for entry in read_catalog():
             knobs = planner.here(entry.round.knobs) if entry.round else []
             refused = [

@@ -82,7 +82,7 @@ def checked_options(given: dict[str, object], entries: Sequence[Entry]) -> Optio
     refuse_unused(new, [entry.round for entry in entries if entry.round])
     _refuse_unused_order(options)
     choose_server(options)
-    _ = options.load, tuning_files(options), prices()
+    _ = options.load, options.traffics, tuning_files(options), prices()
     return options
 
 

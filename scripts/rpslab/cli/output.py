@@ -113,6 +113,8 @@ class Progress:
         names = list(self.seconds)
         position = names.index(self.chapter)
         left = max(self.seconds[self.chapter] - (time.monotonic() - self.started), 0)
+        if said := re.search(r", about (\d+) s left$", text):  # the chapter knows better
+            left, text = int(said[1]), text[: said.start()]
         left += sum(self.seconds[name] for name in names[position + 1 :])
         eta = f"about {left / 60:.0f} min left" if left >= 60 else "under a minute left"
         line = _plain(f"{self.prefix}[{position + 1}/{len(names)}, {eta}] {self.chapter}  {text}")
@@ -124,9 +126,10 @@ class Progress:
             self.subject = subject
             click.echo(line, err=True)
 
-    def end(self, outcome: str) -> None:
+    def tell(self, text: str) -> None:
+        """A line that stays."""
         clear = "\r\x1b[K" if sys.stderr.isatty() else ""
-        took = time.monotonic() - self.started
-        click.echo(
-            f"{clear}{self.prefix}{self.chapter} ({took:.0f} s): {_plain(outcome)}", err=True
-        )
+        click.echo(f"{clear}{self.prefix}{_plain(text)}", err=True)
+
+    def end(self, outcome: str) -> None:
+        self.tell(f"{self.chapter} ({time.monotonic() - self.started:.0f} s): {outcome}")

@@ -18,8 +18,9 @@ from rpslab.measure.targets.local import require_linux
 from rpslab.model.abilities import abilities_of
 from rpslab.model.objective import OBJECTIVES
 from rpslab.model.options import EFFORTS, Options, parse_options
+from rpslab.model.traffic_files import built_in_traffic
 
-_LISTS = ("tune_from", "tune_try")
+_LISTS = ("tune_from", "tune_try", "traffic")
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
@@ -50,6 +51,9 @@ effort_options = _all_of(
     click.option("--profile", type=click.Choice(list(EFFORTS)), help="Default: quick."),
     click.option(
         "--objective", type=click.Choice(list(OBJECTIVES)), help="The figure that decides."
+    ),
+    click.option(
+        "--traffic", metavar="NAME|FILE", multiple=True, help="Such as steady, burst or internet."
     ),
     click.option("--label", metavar="TEXT", help="A few words to know this run by."),
     click.option(
@@ -108,6 +112,11 @@ def given_parameters(flags: dict[str, Any]) -> dict[str, object]:
     if files := given.get("tune_from"):
         given["tune_from"] = [
             *map(_absolute, files.split("\n") if isinstance(files, str) else files)
+        ]
+    if kinds := given.get("traffic"):
+        given["traffic"] = [
+            _absolute(each) if each not in built_in_traffic() and Path(each).is_file() else each
+            for each in (kinds.split("\n") if isinstance(kinds, str) else kinds)
         ]
     for name in given.keys() & {"server_cmd", "services"}:
         if abilities_of(str(given.get("target", "local"))).on_this_machine:

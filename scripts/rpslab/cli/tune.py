@@ -10,6 +10,7 @@ import click
 from rpslab.analysis.actions import label
 from rpslab.analysis.advice import advice_from_search
 from rpslab.analysis.tables import load
+from rpslab.analysis.trades import trade
 from rpslab.chapters.catalog import Entry, all_rounds, find_chapter, read_catalog
 from rpslab.cli import measuring, shared
 from rpslab.cli.aws import order_options
@@ -19,20 +20,28 @@ from rpslab.cli.renting import ORDER_FLAGS
 from rpslab.cli.results import run_rows
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import ConnectionLost
+from rpslab.measure.planning import Planner
 from rpslab.measure.servers.custom import choose_server
 from rpslab.measure.session import open_session
 from rpslab.measure.targets.choose import open_target
 from rpslab.model.options import Options
 from rpslab.store.records import Decision, StoredCandidate
 from rpslab.store.runs import Run
+from rpslab.tune.candidate import Candidate
 from rpslab.tune.export.annotated import OWN_FILES, annotated_files
 from rpslab.tune.export.files import FORMATS, export_files, write_files
 from rpslab.tune.files.privacy import shown_key
+from rpslab.tune.reach import meant_for
 from rpslab.tune.reading import read_candidates, tuning_files
-from rpslab.tune.search import search
+from rpslab.tune.search import Search
+from rpslab.tune.stages import Stages
 
 CHAPTER = "tune"
-_FIELDS = {"source", "key", "value", "status", "reason", "ratio", "low", "high", "kept"}
+_FIELDS: dict[str, Any] = {
+    **dict.fromkeys(("source", "key", "value", "status", "reason"), True),
+    **dict.fromkeys(("ratio", "low", "high", "kept"), True),
+    "effects": {"__all__": {"traffic", "objective", "ratio", "low", "high", "verdict"}},
+}
 
 
 @click.command()
@@ -78,7 +87,7 @@ def tune(
     options = measuring.checked_options(given, entries)
     if dry_run:
         with planner_for(options, yes) as planner:
-            found = [each.stored for each in read_candidates(planner, all_rounds())]
+            found = [each.stored for each in _to_be_tried(planner, entries[0])]
         found = _with_keys(found, options)
         _print_json([_as_object(None, found, None)]) if as_json else _print_candidates(found)
         return
@@ -105,13 +114,33 @@ def tune(
     measuring.finish(runs, options, site_dir, no_site, err=as_json)
 
 
+def _to_be_tried(planner: Planner, entry: Entry) -> list[Candidate]:
+    """Each line says under which traffic it would be tried, and which cannot be sent here."""
+    assert entry.round
+    found = read_candidates(planner, all_rounds())
+    stages = Stages(entry.round, all_rounds(), planner, found)
+    for line in stages.lines:
+        kinds = [stages.whole(t).kind for t, lines in stages.lines_by_traffic() if line in lines]
+        line.add(f"It would be tried under: {', '.join(kinds)}.")
+        for why in filter(None, map(stages.why_not_sent, meant_for(line))):
+            line.add(f"Not where it is meant to act, since {why}.")
+    return found
+
+
 def _search(entry: Entry, options: Options, progress: Progress) -> str:
     """What the chapter's notebook does, without the seconds that a kernel takes to start."""
     target, server = open_target(options), choose_server(options)
     assert entry.round
     try:
         with open_session(target, options, server, progress.report) as session:
-            search(session, entry.round, all_rounds())
+            search = Search(session, entry.round, all_rounds(), progress.tell)
+            try:
+                search.run()
+            except KeyboardInterrupt:
+                progress.tell("\nWhat the search had found, none of it confirmed yet:")
+                for each in (each for each in search.candidates if each.effects or each.effect):
+                    progress.tell(f"  {each}: {trade(each.effects) or each.reason}")
+                raise
     except ConnectionLost:
         raise
     except LabError as error:

@@ -7,12 +7,13 @@ from itertools import pairwise
 from rpslab.measure.knobs.kinds import boot_settings
 from rpslab.measure.load.kinds import generator_for
 from rpslab.measure.planning import PlannedExperiment
-from rpslab.measure.schedule import cold_arms, schedule, warmup_for
+from rpslab.measure.schedule import Batch, cold_arms, schedule, warmup_for
 from rpslab.measure.servers.custom import Folder
 from rpslab.model.options import Options
 from rpslab.model.setting import Setting
 
 SERVICE_SECONDS = 0.8  # to start and stop each one that runs beside a server
+PATH_SECONDS = 0.2  # to open and close one
 NOTEBOOK_SECONDS = 6
 UNDECLARED_SECONDS = {"smoke": 40, "quick": 180, "full": 1800}  # it makes its points in code
 REBOOT_SECONDS = 45
@@ -38,18 +39,24 @@ class Work:
         return servers * self.loading + self.apart + self.reboots * REBOOT_SECONDS
 
 
-def work_of(plans: Sequence[PlannedExperiment], options: Options) -> Work:
+def batch_work(batch: Batch, options: Options) -> Work:
     can, work = options.can, Work()
+    for setup, trial, cold in cold_arms(batch):
+        traffic, arms = trial.arms[0].traffic, len(trial.arms)
+        seconds = traffic.duration + warmup_for(cold, options) + trial.profiled * can.perf_seconds
+        seconds += generator_for(setup.planned.plan.generator).spare_seconds(traffic)
+        seconds += arms * (can.trial_seconds + traffic.has_path * PATH_SECONDS)
+        services = sum(len(arm.server.services) for arm in cold)
+        work += Work(seconds, len(cold) * can.start_seconds + services * SERVICE_SECONDS)
+    return work
+
+
+def work_of(plans: Sequence[PlannedExperiment], options: Options) -> Work:
+    can, batches = options.can, schedule(plans, options.profile)
+    work = sum((batch_work(batch, options) for batch in batches), Work())
     as_found: frozenset[Setting] = frozenset()
-    boots = [as_found]
-    for batch in schedule(plans, options.profile):
-        for setup, trial, cold in cold_arms(batch):
-            seconds = trial.arms[0].traffic.duration + warmup_for(cold, options)
-            seconds += generator_for(setup.planned.plan.generator).spare_seconds
-            seconds += len(trial.arms) * can.trial_seconds + trial.profiled * can.perf_seconds
-            services = sum(len(arm.server.services) for arm in cold)
-            work += Work(seconds, len(cold) * can.start_seconds + services * SERVICE_SECONDS)
-            boots += [boot_settings(arm.settings) for arm in cold]
+    started = (arm for batch in batches for *_, cold in cold_arms(batch) for arm in cold)
+    boots = [as_found, *(boot_settings(arm.settings) for arm in started)]
     # From one changed state to another, the way is through the default entry.
     reboots = sum(bool(old) + bool(new) for old, new in pairwise([*boots, as_found]) if old != new)
     arms = [arm for planned in plans if not planned.plan.not_run for arm in planned.arms]

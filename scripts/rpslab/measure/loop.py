@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 
 from rpslab.errors import LabError
+from rpslab.measure.capacity import capacity_experiment, rate_from
+from rpslab.measure.duration import batch_work
 from rpslab.measure.hosts.host import ConnectionLost
 from rpslab.measure.load.generator import RawTrial
 from rpslab.measure.planning import PlannedExperiment
@@ -15,12 +17,14 @@ from rpslab.measure.schedule import Batch, cold_arms, schedule, warmup_for
 from rpslab.measure.session import Folders, RunSession
 from rpslab.measure.trials.arms import HeldBoot, LiveArm, live_arms
 from rpslab.measure.trials.profiling import run_profiled_trial
-from rpslab.measure.trials.trial import run_trial, setup_files
+from rpslab.measure.trials.trial import Together, run_trial, setup_files
 from rpslab.model.experiment import Experiment
+from rpslab.model.traffic import Traffic
 
 
 def measure(session: RunSession, experiments: Sequence[Experiment], first_order: int = 0) -> None:
     """A server that fails costs only the experiments in which it is the one being judged."""
+    experiments = [_at_its_rate(session, each, first_order) for each in experiments]
     with session.planner() as planner:
         plans = planner.plans(experiments, first_order)
     unfinished = [
@@ -31,20 +35,32 @@ def measure(session: RunSession, experiments: Sequence[Experiment], first_order:
     ]
     failures: dict[str, LabError] = {}
     batches = _lacking(session, prepared(session, unfinished))
+    seconds = [batch_work(batch, session.options).seconds() for batch in batches]
     with HeldBoot(session.target) as boot:
-        for batch in batches:
+        for n, batch in enumerate(batches):
             first, plan = batch[0], batch[0].planned.plan
             if plan.b.server in failures:
                 continue
-            session.report(f"{plan.name}: {first.name} ({plan.setups} set-ups, {plan.method})")
+            text = f"{plan.name}: {first.name} ({plan.setups} set-ups, {plan.method})"
             try:
-                session.keep(first.folder, partial(_play, session, boot, batch))
+                with session.timed(text, seconds[n], sum(seconds[n:])):
+                    session.keep(first.folder, partial(_play, session, boot, batch))
             except ConnectionLost:
                 raise
             except LabError as error:
                 failures[plan.b.server] = error
     if failures:
         raise LabError("\n".join(map(str, failures.values())))
+
+
+def _at_its_rate(session: RunSession, experiment: Experiment, order: int) -> Experiment:
+    traffic = session.options.load.under(experiment.traffic)
+    if not traffic.share:
+        return experiment
+    capacity = capacity_experiment(experiment, traffic)
+    measure(session, [capacity], order)
+    rate = rate_from(session.writer.run, capacity, traffic.share)
+    return replace(experiment, traffic=experiment.traffic.under(Traffic(rate=rate)))
 
 
 def _lacking(session: RunSession, plans: Sequence[PlannedExperiment]) -> list[Batch]:
@@ -62,8 +78,9 @@ def _play(session: RunSession, boot: HeldBoot, batch: Batch) -> Folders:
         for setup, trial, cold in cold_arms(batch):
             plan = setup.planned.plan
             generator = session.generator(plan.generator)
-            drain = plan.method == "duet" and session.must_drain(generator, trial.arms)
-            if cold and plan.method != "duet":
+            duet = plan.method == "duet" and len(trial.arms) > 1
+            how = Together(duet, duet and session.must_drain(generator, trial.arms))
+            if cold and not setup.planned.arms_stay_up:
                 stack.close()
                 boot.suit(cold[0])
             for live in stack.enter_context(live_arms(session.target, cold, session.options.port)):
@@ -71,5 +88,5 @@ def _play(session: RunSession, boot: HeldBoot, batch: Batch) -> Folders:
             # One running server may be A here and B there, or serve several points.
             arms = [replace(up[arm.instance], arm=arm) for arm in trial.arms]
             run = partial(run_profiled_trial, session.writer) if trial.profiled else run_trial
-            done[setup.folder] += run(generator, arms, warmup_for(cold, session.options), drain)
+            done[setup.folder] += run(generator, arms, warmup_for(cold, session.options), how)
     return {folder: setup_files(trials) for folder, trials in done.items()}

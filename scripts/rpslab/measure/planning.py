@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from rpslab.measure.knobs.kinds import effective, knob_for
 from rpslab.measure.load.generator import Generator
 from rpslab.measure.load.kinds import generator_for, generator_name
+from rpslab.measure.path.relay import obstacle
 from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.jsond import Jsond
 from rpslab.measure.targets.base import Target, Testbed
@@ -15,12 +17,13 @@ from rpslab.model.experiment import Design, Experiment
 from rpslab.model.objective import OBJECTIVES, Objective
 from rpslab.model.options import Options
 from rpslab.model.setting import Setting, Tuning, layered
-from rpslab.model.traffic import Traffic
+from rpslab.model.traffic import PATH_PARAMETERS, Traffic
 from rpslab.store.records import Plan, StoredArm, StoredRound, StoredSetting
 from rpslab.store.scrub import without_secrets
 
 BRIEF_SECONDS, BRIEF_SETUPS = 1, 6
 MOST_WORKERS_A_CPU = 4
+MOST_SIDE_BY_SIDE, MOST_MBIT_SIDE_BY_SIDE = 12, 3000
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class PlannedExperiment:
     plan: Plan  # as it is stored, so without the request's secrets
     arms: list[Arm]  # those that can be measured, each with all its settings and its traffic
     short_trials: int = 0  # in each interleaved set-up, in place of four whole ones
+    arms_stay_up: bool = False  # between the trials of a set-up
 
     @property
     def folder(self) -> str:
@@ -80,7 +84,7 @@ class Planner:
         return layered(server.stock, (s for s in constructed if not self.probe(s, server)))
 
     def here(self, settings: Sequence[Setting]) -> list[Setting]:
-        return layered(effective(s, self.can) for s in settings if self.can.is_meant(s))
+        return layered(effective(s) for s in settings if self.can.is_meant(s))
 
     def obstacle(
         self, setting: Setting, server: Server, sources: Sequence[Tuning] = (), bare: bool = False
@@ -136,7 +140,7 @@ class Planner:
     def plan(self, experiment: Experiment, order: int = 0) -> PlannedExperiment:
         options, design = self.options, experiment.design
         traffic = self._traffic(experiment)
-        objective = experiment.objective or OBJECTIVES[options.objective]
+        objective = experiment.objective or OBJECTIVES[traffic.usual_objective]
         sender = experiment.generator or options.generator or generator_name(traffic)
         generator = generator_for(sender)
         arms, differing, left_out = self._settable(experiment)
@@ -144,7 +148,8 @@ class Planner:
 
         unfit = self._unfit_points(arms, generator) if design.method == "sweep" else {}
         outcome: dict[str, str] = {}
-        if missing := next(filter(None, (self._missing(arm.server) for arm in arms)), ""):
+        lacking = (self._missing(arm.server) or self.cannot_send(arm.traffic) for arm in arms)
+        if missing := next(filter(None, lacking), ""):
             outcome = _skipped(missing)
         elif len(unfit) == len(arms):
             outcome = _skipped(next(iter(unfit.values())))
@@ -152,7 +157,8 @@ class Planner:
             outcome = self._pointless(experiment, arms, differing, left_out)
 
         may_duet = design.method in (None, "duet")
-        unfair = self._unfair_in_duet(arms, objective, generator) if may_duet else ""
+        one_at_a_time = self._one_at_a_time(arms)
+        unfair = (one_at_a_time or _upset_by_pauses(arms, objective, generator)) if may_duet else ""
         method = "interleaved" if unfair else design.method or "duet"
         contrasts, round = experiment.contrasts, experiment.round
         plan = Plan(
@@ -163,6 +169,7 @@ class Planner:
             order=order,
             method=method,
             why_interleaved=unfair,
+            side_by_side=0 if one_at_a_time else self._side_by_side(arms),
             generator=sender,
             judged_by=objective.name,
             setups=self._setups(design, method, len(arms)),
@@ -173,13 +180,52 @@ class Planner:
             no_claim=self.no_claim(),
         ).model_copy(update=outcome)
         short = design.short_trials if method == "interleaved" and self._can_be_short(arms) else 0
-        return PlannedExperiment(experiment, plan, [a for a in arms if a.name not in unfit], short)
+        # Nothing forbids two copies, so an interleaved arm can wait idle for its next trial.
+        stay_up = may_duet and not one_at_a_time
+        fit = [arm for arm in arms if arm.name not in unfit]
+        return PlannedExperiment(experiment, plan, fit, short, stay_up)
+
+    def cannot_send(self, traffic: Traffic) -> str:
+        """Why this testbed cannot give an arm its traffic; empty if it can."""
+        if parameter := PATH_PARAMETERS.get(traffic.path):
+            what = "takes an upload" if traffic.upload_kb else "gives a large reply"
+            parameter = parameter.replace("huge", "large")
+            return (
+                f"the traffic {traffic.name} needs a path that {what}: add `-p {parameter} /PATH`"
+            )
+        return self.no_path.rstrip(".") if traffic.has_path else ""
+
+    @cached_property
+    def no_path(self) -> str:
+        """Why no delay, loss or bandwidth can be emulated here; empty if they can."""
+        clients, server = (self.bed.clients, self.bed.server) if self.bed else ((), None)
+        return next(filter(None, (obstacle(client, server) for client in clients)), "")
+
+    def addressed(self, traffic: Traffic, server: Server) -> Traffic:
+        """With the user's or the server's own path in place of {large} and the like, if any."""
+        if traffic.path not in PATH_PARAMETERS:
+            return traffic
+        path = self.options.path_for(traffic.path) or server.paths.get(traffic.path, traffic.path)
+        method, body = ("POST", "x") if traffic.upload_kb else ("GET", "")
+        plain = Traffic(mix=[], pipeline=1, expect_body="", expect_status=200)
+        return traffic.under(plain, Traffic(path=path, method=method, body=body))
+
+    def _side_by_side(self, arms: Sequence[Arm]) -> int:
+        """How many of these arms may run at the same moment; 0 if each needs the cores."""
+        if not all(arm.traffic.mostly_waits for arm in arms):
+            return 0
+        mbit = max(arm.traffic.mbit or 1000 for arm in arms)
+        most = min(MOST_SIDE_BY_SIDE, int(MOST_MBIT_SIDE_BY_SIDE / mbit))
+        return most if most > 1 else 0
 
     def _traffic(self, experiment: Experiment) -> Traffic:
         options = self.options
         brief = experiment.design.brief and options.profile == "quick" and not options.duration
-        shorter = Traffic(duration=BRIEF_SECONDS) if brief else None
-        return options.load.under(shorter, experiment.traffic)
+        traffic = options.load.under(experiment.traffic)
+        # A trial that waits holds only a few requests, so it is never cut.
+        if brief and not traffic.mostly_waits:
+            return traffic.under(Traffic(duration=BRIEF_SECONDS), experiment.traffic)
+        return traffic
 
     def _settable(self, experiment: Experiment) -> tuple[list[Arm], set[str], dict[str, str]]:
         """The arms with only the settings that can be made here; the knobs in which they were
@@ -207,6 +253,11 @@ class Planner:
         flags = arm.point.flags if generator.loads_the_server else {}
         own = [Setting(kind="server-flag", name=name, value=str(v)) for name, v in flags.items()]
         traffic = traffic.under(arm.point.load)
+        if traffic.path in PATH_PARAMETERS:
+            traffic, own = (
+                self.addressed(traffic, arm.server),
+                [*own, *arm.server.serves_paths_with],
+            )
         return replace(
             arm,
             settings=layered(self.stock(arm.server, bare), arm.settings, own),
@@ -257,18 +308,11 @@ class Planner:
             )
         return ""
 
-    def _unfair_in_duet(
-        self, arms: Sequence[Arm], objective: Objective, generator: Generator
-    ) -> str:
+    def _one_at_a_time(self, arms: Sequence[Arm]) -> str:
+        """Why these arms cannot be up together; empty if they can."""
         if not self.can.hold_many_arms:
             return "a real host holds one arm at a time"
-        if not objective.fair_in_duet:
-            return f"a duet's pauses would distort {objective.words}"
-        if not generator.can_pause:
-            return f"a duet's pauses would upset {generator.program}"
         for arm in arms:
-            if arm.traffic.has_path:
-                return "a paused arm's packets and timers would run on through the delay or loss"
             if not arm.server.duet:
                 shared = "the arms may share a back end" if arm.server.services else ""
                 why = shared or "two copies of the server may not be able to run at once"
@@ -280,7 +324,7 @@ class Planner:
 
     def _can_be_short(self, arms: Sequence[Arm]) -> bool:
         """More trials in the same time pay only where an arm starts and settles at once."""
-        slow = any(arm.server.warmup or arm.traffic.has_path for arm in arms)
+        slow = any(a.server.warmup or a.traffic.has_path or a.traffic.pause_ms for a in arms)
         usual_length = self.options.profile == "quick" and not self.options.duration
         return self.can.hold_many_arms and usual_length and not slow
 
@@ -294,6 +338,14 @@ class Planner:
             or (own if self.options.profile == "quick" else None)
             or usual
         )
+
+
+def _upset_by_pauses(arms: Sequence[Arm], objective: Objective, generator: Generator) -> str:
+    if any(arm.traffic.has_path for arm in arms):
+        return "a paused arm's packets and timers would run on through the delay or loss"
+    if not objective.fair_in_duet:
+        return f"a duet's pauses would distort {objective.words}"
+    return "" if generator.can_pause else f"a duet's pauses would upset {generator.program}"
 
 
 def _stored(arm: Arm, left_out: str) -> StoredArm:

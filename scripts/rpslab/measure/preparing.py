@@ -6,6 +6,7 @@ from dataclasses import replace
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import ConnectionLost
 from rpslab.measure.load.generator import Unavailable
+from rpslab.measure.path.relay import built_relay
 from rpslab.measure.planning import PlannedExperiment
 from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.custom import Folder
@@ -35,6 +36,8 @@ def _built(
         return planned
     try:
         session.generator(plan.generator).install(bed, session.report)
+        for client in bed.clients if any(arm.traffic.has_path for arm in planned.arms) else ():
+            built_relay(client.host.machine)
         # The run's own server has been built, or the run would not have begun.
         for server in (arm.server for arm in planned.arms if arm.server is not session.server):
             if server not in unbuildable:

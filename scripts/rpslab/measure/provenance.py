@@ -22,6 +22,7 @@ from rpslab.model.arm import Arm
 from rpslab.model.experiment import COMPARE
 from rpslab.model.options import Options
 from rpslab.model.setting import Setting
+from rpslab.model.traffic import PATH_PARAMETERS
 from rpslab.root import lab_root
 from rpslab.store.masking import HIDDEN, masked_command
 from rpslab.store.records import Fingerprint, Manifest
@@ -34,7 +35,8 @@ SECRET = {"headers": "<header>", "body": "<body>", "expect_body": "<body>"}
 # Other text is hidden, so that a new parameter is private until it is listed here.
 _PUBLIC_TEXT = {
     *("target", "server", "server_dir", "label", "consent", "continues", "method", "secrets"),
-    *("objective", "generator", "requests", "path", "large_path"),  # the writer masks a path
+    *("objective", "generator", "requests", "rate"),
+    *("path", *PATH_PARAMETERS.values()),  # the writer masks a path
 }
 SERVER_DIGEST, PRIVATE_DIGEST = "server digest", "digest of what is hidden"
 # What a fingerprint reads back from the server host, as found. The values here are not used.

@@ -1,5 +1,6 @@
 """Which trials are run in which order. The loop plays this list, and duration.py prices it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ SOLO_EVERY = 3  # of the shared set-ups; `full` runs the arms alone in all of th
 
 @dataclass(frozen=True)
 class PlannedTrial:
-    """Of an arm alone, or of two as a duet."""
+    """Of an arm alone, of two as a duet, or of several side by side."""
 
     arms: Sequence[Arm]
     profiled: bool = False
@@ -53,7 +54,8 @@ def schedule(plans: Sequence[PlannedExperiment], profile: str) -> list[Batch]:
             shared |= {(n, planned.folder): [setup] for n, setup in enumerate(setups, 1)}
             continue
         thorough = profile == "full" and len(planned.arms) == 2 and not design.passes
-        if method != "sweep" and (design.solo or thorough):
+        # Solo trials and profiles are about a busy server, and one that waits has nothing to show.
+        if method != "sweep" and (design.solo or thorough) and not planned.plan.side_by_side:
             setups += _solos(planned)
         if method == "duet" and design.flame_graphs:
             # Twice as long, so that each arm gets as many samples as it would alone.
@@ -84,17 +86,21 @@ def _pair(planned: PlannedExperiment, index: int) -> list[Arm]:
 def _setup(planned: PlannedExperiment, number: int, profile: str) -> PlannedSetup:
     """Each pass goes the other way from the last, so that going first favours no arm."""
     method, name = planned.plan.method, f"setup-{number:02d}"
+    at_once = planned.plan.side_by_side or 1
     if method == "sweep":
-        order = planned.arms[:: 1 if number % 2 else -1]
-        return PlannedSetup(planned, name, [PlannedTrial([arm]) for arm in order])
+        arms = [replace(arm, copy=n * (at_once > 1)) for n, arm in enumerate(planned.arms)]
+        order, trials = arms[:: 1 if number % 2 else -1], math.ceil(len(arms) / at_once)
+        return PlannedSetup(planned, name, [PlannedTrial(order[n::trials]) for n in range(trials)])
     passes, index = divmod(number - 1, len(planned.arms) // 2)
     first, second = _pair(planned, index)[:: -1 if passes % 2 else 1]
-    if method == "duet":
+    if method == "duet" or at_once > 1:
         return PlannedSetup(planned, name, [PlannedTrial([first, second])])
     # A B B A, so that a steady drift hits both arms alike.
     order = [first, second, second, first][: 3 if profile == "smoke" else 4]
     if boot_settings(first.settings) != boot_settings(second.settings):
         order = order[:2]  # the next set-up goes the other way, and so begins with no reboot
+    elif first.traffic.has_path:
+        order = order[:2]  # the path bounds such a trial, so the machine's drift matters little
     elif planned.short_trials:
         order = [_lasting(SHORT_SECONDS, arm) for arm in order] * (planned.short_trials // 4)
     elif planned.experiment.design.passes:
@@ -115,10 +121,10 @@ def warmup_for(cold: Sequence[Arm], options: Options) -> float:
 
 
 def cold_arms(batch: Batch) -> Iterator[tuple[PlannedSetup, PlannedTrial, list[Arm]]]:
-    """Each trial, with the arms that must be started for it. Only a duet's stay up in between."""
+    """Each trial, with the arms that must be started for it."""
     up: set[object] = set()
     for setup in batch:
         for trial in setup.trials:
             yield setup, trial, [arm for arm in trial.arms if arm.instance not in up]
-            stay = up if setup.planned.plan.method == "duet" else set()
+            stay = up if setup.planned.arms_stay_up else set()
             up = stay | {arm.instance for arm in trial.arms}

@@ -25,6 +25,7 @@ from rpslab.store.measurements import over_allowance, parse_output
 from rpslab.store.records import Trials
 from rpslab.store.writer import Content, RunWriter
 
+PRIOR_SECONDS = 20  # the weight that the estimate has against the pace that is seen
 ATTEMPTS = 3
 MOST_RESTS = 4  # in one chapter: an allowance that is always exceeded will not recover
 REST_SECONDS = 30.0  # for an EC2 allowance to refill, or a host to come back
@@ -47,6 +48,9 @@ class RunSession:
     server: Server
     writer: RunWriter
     report: Callable[[str], None]
+    later_seconds: float | None = None  # expected of the measuring that will follow this, if known
+    _priced: float = PRIOR_SECONDS  # this and the next: of the batches so far
+    _spent: float = PRIOR_SECONDS
     _rests: int = 0
     _pausable: dict[Server, bool] = field(default_factory=dict)
     _generators: dict[str, Generator] = field(default_factory=dict)
@@ -82,6 +86,18 @@ class RunSession:
         with live_arm(self.target, arm, self.options.port) as live:
             self.generator().install(live.bed)
             self.generator().check(live)
+
+    @contextmanager
+    def timed(self, text: str, priced: float, left: float) -> Iterator[None]:
+        """Reports a batch, with the time that is left at the pace of the batches so far."""
+        if self.later_seconds is not None:
+            seconds = (left + self.later_seconds) * self._spent / self._priced
+            text += f", about {seconds:.0f} s left"
+        self.report(text)
+        started = time.monotonic()
+        yield
+        self._priced += priced
+        self._spent += time.monotonic() - started
 
     def keep(self, name: str, measure: Callable[[], Folders]) -> None:
         """Measure and store one batch, unless the run has its first folder, `name`, already."""

@@ -84,3 +84,9 @@ def protection_lost(key: str, value: str) -> str:
     entry = known(key)
     number = re.sub(r"^0x?0*(?=\d)", "", value.strip())  # the kernel reads 00 and 0x0 as 0
     return entry.protects if entry and number in entry.off else ""
+
+
+def policy_reason(key: str, value: str) -> str:
+    if lost := protection_lost(key, value):
+        return f"This value switches off {lost}. It was not tried. Delete it unless you need that."
+    return "It is a security or policy setting, which the lab neither tries nor judges."

@@ -10,31 +10,24 @@ from typing import Literal, Self
 from pydantic import (
     Field,
     ValidationError,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from rpslab.errors import LabError
 from rpslab.model.abilities import Abilities, abilities_of
-from rpslab.model.objective import OBJECTIVES
 from rpslab.model.request_mix import read_mix
-from rpslab.model.traffic import Traffic, TrafficParameters, checked_path
+from rpslab.model.traffic import PATH_PARAMETERS, Traffic, TrafficParameters, checked_path
+from rpslab.model.traffic_files import read_traffic
 from rpslab.root import is_bundled
 from rpslab.store.masking import masked_path
 
 MOST_SETUPS = 99
-LONGEST_BODY = 65_536
-_RANGES = {
-    "pipeline": (1, 256),
-    "expect_status": (200, 599),
-    "delay_ms": (0, 500),
-    "loss_percent": (0, 20),
-}
 SHORTEST_SECRET = 6  # a shorter one cannot be told from ordinary text
 _FILLED_IN = ("host", "port", "dir", "cert", "key")  # by the lab, in a server's command
 MAY_HOLD_SECRETS = {
-    *("server_cmd", "services", "secrets", "path", "large_path", "headers", "body", "expect_body")
+    *("server_cmd", "services", "secrets", "path", "headers", "body", "expect_body"),
+    *PATH_PARAMETERS.values(),
 }
 NO_RUN = "published"  # the value of `replay` that shows only the articles' figures
 
@@ -76,10 +69,12 @@ class Options(TrafficParameters):
     tune_rounds: bool = False
     guard_light_load: float | Literal["off"] = 5
     guard_p99: float | Literal["off"] = 10
+    traffic: list[str] = []  # names or files
     large_path: str = ""
+    huge_path: str = ""
+    upload_path: str = ""
     fail_below: float | None = Field(None, ge=0, lt=100)
 
-    objective: str = "rate"
     generator: str = ""  # measure/load/kinds.py knows them
     duration: int = Field(0, ge=0, le=600)
     setups: int = Field(0, ge=0, le=MOST_SETUPS)
@@ -107,46 +102,17 @@ class Options(TrafficParameters):
             raise ValueError("Input should be a whole number")
         return value
 
-    @field_validator(*_RANGES)
-    @classmethod
-    def _within_range(cls, value: float, about: ValidationInfo) -> float:
-        least, most = _RANGES[about.field_name or ""]
-        if not least <= value <= most:
-            raise ValueError(f"Give a number from {least} to {most}")
-        return value
-
-    @field_validator("body")
-    @classmethod
-    def _short_enough(cls, value: str) -> str:
-        if len(value) > LONGEST_BODY:
-            raise ValueError(f"It should have at most {LONGEST_BODY} characters")
-        return value
-
-    @field_validator("tune_from", "tune_try", mode="before")
+    @field_validator("tune_from", "tune_try", "traffic", mode="before")
     @classmethod
     def _one_on_each_line(cls, value: object) -> object:
         """papermill's -p cannot pass a list."""
         is_text = isinstance(value, str)
         return list(filter(None, map(str.strip, str(value).splitlines()))) if is_text else value
 
-    @field_validator("objective")
-    @classmethod
-    def _an_objective(cls, value: str) -> str:
-        if value not in OBJECTIVES:
-            raise ValueError(f"Use one of {', '.join(OBJECTIVES)}")
-        return value
-
-    @field_validator("large_path")
+    @field_validator(*PATH_PARAMETERS.values())
     @classmethod
     def _a_path_or_none(cls, value: str) -> str:
         return value and checked_path(value)
-
-    @field_validator("method")
-    @classmethod
-    def _a_method(cls, value: str) -> str:
-        if not re.fullmatch(r"[A-Z]+", value):
-            raise ValueError("Write it in capitals, as in GET or POST")
-        return value
 
     @field_validator("guard_light_load", "guard_p99", mode="before")
     @classmethod
@@ -161,10 +127,7 @@ class Options(TrafficParameters):
     def _consistent(self) -> Self:
         if sum([self.server != "jsond", bool(self.server_cmd), bool(self.server_dir)]) > 1:
             raise ValueError("Give only one of server, server_cmd and server_dir")
-        if self.method == "HEAD":
-            raise ValueError("wrk cannot read replies to HEAD. Choose another method")
-        if self.pipeline > 1 and not self.keep_alive:
-            raise ValueError("A pipeline needs its connection kept open. Leave keep_alive true")
+        self.check()
         _parse_headers(self.headers)
         return self
 
@@ -201,10 +164,35 @@ class Options(TrafficParameters):
         return Traffic(**shared, headers=_parse_headers(self.headers), duration=duration, mix=mix)
 
     @property
+    def traffics(self) -> list[Traffic]:
+        """What each traffic that was asked for changes in `load`. A parameter that was given wins
+        over a file's key, except that a traffic of large replies keeps its own path."""
+        found = []
+        for kind in map(read_traffic, self.traffic):
+            own = self.changed().keys() & TrafficParameters.model_fields.keys()
+            if kind.path in PATH_PARAMETERS and self.path_for(kind.path):
+                own -= {"path", "method"}
+            found.append(Traffic(**kind.model_dump(exclude_unset=True, exclude=own)))
+            try:
+                self.load.under(found[-1]).check()
+            except ValueError as error:
+                raise LabError(f"With the traffic {kind.name}: {error}.") from None
+        if len({each.name for each in found}) < len(found):
+            raise LabError("Two of the traffics have one name. Give each once, or rename a file.")
+        return found or [Traffic()]
+
+    def path_for(self, placeholder: str) -> str:
+        """Very large replies fall back on large ones."""
+        given: str = getattr(self, PATH_PARAMETERS[placeholder])
+        return given or (self.large_path if placeholder == "{huge}" else "")
+
+    @property
     def private_paths(self) -> list[str]:
         """Those of the user's requests that are stored only in outline."""
         mix = [] if is_bundled(self.requests) else [path for _, _, path in self.load.mix]
-        paths = [] if self.store_in_full else [self.path, self.large_path, *mix]
+        own = [getattr(self, name) for name in ("path", *PATH_PARAMETERS.values())]
+        own += [each.path for each in self.traffics if each.path not in PATH_PARAMETERS]
+        paths = [] if self.store_in_full else [*own, *mix]
         return [path for path in paths if masked_path(path) != path]
 
     @property

@@ -53,6 +53,7 @@ class Figures(BaseModel):
     histogram: list[tuple[Count, Count]] | None = None  # of latency, where replies are timed
     lateness: list[tuple[Count, Count]] | None = None  # at a fixed rate: from due until sent
     served: Served | None = None
+    all_requests: Count | None = None  # where the output spans the warm-up and the last replies
 
     @property
     def line(self) -> str:
@@ -74,6 +75,7 @@ class Figures(BaseModel):
             lateness,
             timed,
             self.served,
+            self.all_requests,
         )
 
 
@@ -88,6 +90,7 @@ class Measurement:
     lateness: Histogram
     timed: bool = True
     served: Served | None = None
+    all_requests: int | None = None
 
     def percentile(self, percent: float) -> int | None:
         return percentile(self.histogram, percent)
@@ -136,5 +139,6 @@ def merged(clients: list[Measurement]) -> Measurement:
         histogram=sum((Counter(client.histogram) for client in clients), Counter()),
         lateness=sum((Counter(client.lateness) for client in clients), Counter()),
         timed=clients[0].timed,
+        all_requests=clients[0].all_requests and sum(c.all_requests or 0 for c in clients),
         served=sum(served, Served()) if served else None,
     )

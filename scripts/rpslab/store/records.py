@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from rpslab.model.traffic import Traffic
+from rpslab.store.path_record import PathRecord
 
 FORMAT = 2
 Count = Annotated[int, Field(gt=-(2**64), lt=2**64)]  # what a counter can hold, and so a float
@@ -124,6 +125,7 @@ class Plan(Document):
     order: int = 0
     method: str  # duet, interleaved or sweep
     why_interleaved: str = ""
+    side_by_side: int = 0  # how many arms at most ran at the same moment, since they mostly wait
     generator: str = "wrk"
     judged_by: str = "rate"  # its objective
     setups: int = Field(le=10_000)
@@ -142,7 +144,7 @@ class Plan(Document):
         if (
             isinstance(plan, dict)
             and plan.get("role") == "guard"
-            and "p99" in str(plan.get("name"))
+            and str(plan.get("name")).startswith("guard-p99")
         ):
             return plan | {"judged_by": "p99"}
         return plan
@@ -227,6 +229,8 @@ class Trial(Document):
     reply_bytes: float | None = None  # of the reply that was checked before it
     opened: Count | None = None  # connections, by the clients' count
     allowances: dict[str, Count] = {}  # how far each of ENA's *_exceeded counters rose
+    paths: list[PathRecord] | None = None  # what each client's emulated path really did
+    failures: list[str] = []  # of the server's, in the warm-up
     problems: list[str] = []
     profile: Profile | None = None
     no_profile: str = ""  # why a profile was wanted and not taken
@@ -260,6 +264,19 @@ class Calibration(Document):
     nanoseconds: list[float]  # CPU time of those turns, once for each timing
 
 
+class StoredEffect(Document):
+    """What a candidate did under one traffic."""
+
+    traffic: str = ""
+    objective: str = ""
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: str
+    about: str = ""  # the traffic, in words
+    note: str = ""  # in place of a figure, as when requests failed
+
+
 class StoredCandidate(Document):
     source: str
     key: str
@@ -273,6 +290,7 @@ class StoredCandidate(Document):
     name: str = ""  # as an arm's `members` has it
     risk: str = ""
     knobs: list[StoredSetting] = []  # those that were tried
+    effects: list[StoredEffect] = []
 
 
 class StoredGuard(Document):

@@ -6,7 +6,8 @@ from itertools import product
 from rpslab.analysis.statistics import Estimate
 from rpslab.measure.servers.jsond import clash
 from rpslab.model.setting import Setting
-from rpslab.store.records import StoredCandidate, StoredSetting
+from rpslab.model.traffic import Traffic
+from rpslab.store.records import StoredCandidate, StoredEffect, StoredSetting
 from rpslab.tune.files.privacy import HIDDEN
 
 
@@ -23,6 +24,14 @@ class Candidate:
     needs: list["Candidate"] = field(default_factory=list)
     risk: str = ""
     effect: Estimate | None = None
+    effects: list[StoredEffect] = field(default_factory=list)
+    wanted: list[Setting] = field(
+        default_factory=list
+    )  # what a line would set, if it was not tried
+    now: str = ""  # the value in force
+    without: list[Setting] = field(default_factory=list)  # for an arm that lacks it, if not stock
+    judged_with: "Candidate | None" = None  # the line whose fate it shares
+    lacks_partner: str = ""  # the line that it works with, which could not be tried
     kept: bool = False
     known: bool = True  # the kernel has its key, which is therefore safe to store
 
@@ -34,6 +43,14 @@ class Candidate:
     def add(self, remark: str) -> None:
         self.reason = f"{self.reason} {remark}".strip()
 
+    def note_effect(self, traffic: Traffic) -> None:
+        """Its status and figure, as its effect under the traffic that decided them."""
+        verdict = {"helps": "faster", "harms": "slower"}.get(self.status, "no-detectable-effect")
+        said = {"traffic": traffic.kind, "objective": traffic.usual_objective}
+        figures = self.effect.rounded if self.effect else {}
+        effect = StoredEffect(verdict=verdict, about=traffic.in_words)
+        self.effects = [effect.model_copy(update=said | figures)]
+
     def excludes(self, other: "Candidate") -> bool:
         """Whether the two give one knob different values, or cannot run together."""
         pairs = product(self.settings, other.settings)
@@ -44,11 +61,9 @@ class Candidate:
 
     @property
     def stored(self) -> StoredCandidate:
-        ends = {end: getattr(self.effect, end, None) for end in ("ratio", "low", "high")}
-        said = ("source", "value", "status", "reason", "kept", "name", "risk")
+        said = ("source", "value", "status", "reason", "kept", "name", "risk", "effects")
         return StoredCandidate(
             key=self.key if self.known else HIDDEN,
             **{name: getattr(self, name) for name in said},
-            **{end: value and round(value, 4) for end, value in ends.items()},
             knobs=[StoredSetting(kind=s.kind, name=s.name, value=s.value) for s in self.settings],
-        )
+        ).model_copy(update=self.effect.rounded if self.effect else {})

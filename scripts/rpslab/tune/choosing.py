@@ -5,8 +5,8 @@ from rpslab.analysis.statistics import Estimate, holm
 from rpslab.errors import LabError
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.evidence import Evidence
+from rpslab.tune.reach import unreached
 from rpslab.tune.stages import Members, Stages
-from rpslab.tune.subjects import subject_of
 
 DOUBTFUL_P = 0.1
 DISTORTING_RATIO = 0.8  # a loss this large may move the bottleneck, and hide the others' effects
@@ -19,25 +19,6 @@ def without(members: Members, gone: Candidate) -> list[Candidate]:
 def _with(members: Members, added: Candidate) -> list[Candidate]:
     others = [each for each in members if not each.excludes(added)]
     return list(dict.fromkeys([*others, *added.needs, added]))
-
-
-def unreached(candidate: Candidate, screen: Screen) -> str:
-    """Why it cannot have mattered under this screen's load; empty if it may have."""
-    own = [each.trial for each in screen.trials if candidate.name in each.arm.members]
-    reasons = []
-    for setting in candidate.settings:
-        subject, masks = subject_of(setting), [trial.masked.get(setting.key) for trial in own]
-        if subject.counters and not screen.total(subject.counters):
-            counted = f"{', '.join(subject.counters)}: 0 in {len(screen.trials)} trials"
-            reasons.append(
-                f"{subject.never} ({counted}), so it cannot have mattered. "
-                f"It would take {subject.would}." + f" Also, {masks[0]}." * all(masks)
-            )
-        elif all(masks):
-            reasons.append(f"it was set, and yet not in force: {masks[0]}.")
-        else:
-            return ""
-    return " ".join(reason[0].upper() + reason[1:] for reason in reasons)
 
 
 def _masks(one: Candidate, other: Candidate, screen: Screen) -> bool:
@@ -76,11 +57,11 @@ class Chooser:
         for each in sorted(pool, key=lambda each: -effects[each.name].ratio):
             if leaning(each) and effects[each.name].ratio > 1:
                 gaining += [] if any(map(each.excludes, gaining)) else [each]
-        members = [*base, *(each for each in pool if each.shipped and each.status != "harms")]
+        members = list(base)
         for each in gaining:
             members = _with(members, each)
         accused = [c for c in members if c in pool and leaning(c) and effects[c.name].ratio < 1]
-        lone = len(members) == 1 and members[0] in sure
+        lone = len(members) == len(base) + 1 and members[-1] in sure
         chosen = members if lone else self._checked(members, [*gaining, *accused], sure)
         for each in sure.difference(chosen):
             if each.status == "helps":
@@ -111,11 +92,12 @@ class Chooser:
             said = f"{effect} in the screen"
             if sure:
                 each.settle("helps" if effect.ratio > 1 else "harms", said, effect)
-            elif why := unreached(each, screen):
+            elif why := unreached(each, screen.trials):
                 each.settle("not-exercised", why, effect)
             else:
-                chance = f", which is within chance among {len(pool)}" * ((effect.p or 0) < 0.05)
-                each.settle("no-detectable-effect", said + chance, effect)
+                if effect.against(1) != "undecided":
+                    said += f", which is within chance among {len(pool)}"
+                each.settle("no-detectable-effect", said, effect)
         return {each for each, sure in zip(pool, stands, strict=True) if sure}
 
     def _checked(self, members: Members, doubted: Members, sure: set[Candidate]) -> list[Candidate]:
@@ -142,7 +124,7 @@ class Chooser:
                     said = f"{then} in the screen, and {now} on top of the rest of the set"
                     shown = then if stays and result.verdict != "faster" else now
                     each.settle("helps" if stays else status, said, shown)
-                if each.status == "harms" or not (stays or each.shipped):
+                if not stays:
                     failing[each] = now.ratio
             if not failing:
                 break

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from rpslab.analysis.screening import Screen
 from rpslab.analysis.verdicts import Result, judge
+from rpslab.measure.duration import work_of
 from rpslab.measure.loop import measure
+from rpslab.measure.planning import Planner
 from rpslab.measure.session import RunSession
 from rpslab.model.experiment import Experiment
 from rpslab.store.runs import StoredExperiment
@@ -15,8 +17,15 @@ class Evidence:
         self.session = session
         self._order = 100  # after whatever else the chapter measures
 
+    def expect(self, later: Sequence[Experiment]) -> None:
+        """Says what will follow the next step, so that the time left takes it in."""
+        session = self.session
+        plans = Planner(session.options, session.server, session.target).plans(later)
+        session.later_seconds = work_of(plans, session.options).seconds()
+
     def gather(self, experiments: Sequence[Experiment]) -> list[StoredExperiment]:
-        measure(self.session, experiments, self._order)
+        if experiments:
+            measure(self.session, experiments, self._order)
         self._order += len(experiments)
         run = self.session.writer.run
         plans = (run.folder / each.chapter / each.name / "plan.json" for each in experiments)

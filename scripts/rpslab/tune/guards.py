@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 from rpslab.model.experiment import Experiment
-from rpslab.model.objective import P99, RATE, Objective
-from rpslab.model.options import Options
+from rpslab.model.objective import OBJECTIVES, P99, RATE, Objective
 from rpslab.model.traffic import Traffic
 from rpslab.store.records import StoredGuard
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.evidence import Evidence
 from rpslab.tune.stages import Members, Stages
+
+OTHER_TRAFFIC_PERCENT = 5
 
 
 @dataclass(frozen=True)
@@ -21,27 +22,40 @@ class Guard:
     what: str
 
     def under(self, experiment: Experiment) -> Experiment:
-        traffic = experiment.traffic.under(self.traffic)
-        return replace(experiment, traffic=traffic, objective=self.objective)
+        return replace(experiment, traffic=self.traffic, objective=self.objective)
 
 
-def guards_of(options: Options) -> list[Guard]:
+def guards_of(stages: Stages) -> list[Guard]:
+    """Each further traffic that the user gave is a guard too."""
+    options, others = stages.options, stages.own_traffic[1:]
     light, tail = (None if v == "off" else v for v in (options.guard_light_load, options.guard_p99))
-    one_client = Traffic(connections=1, pipeline=1)
+    one_client = Traffic(connections=1, pipeline=1, rate=0, burst=0, pause_ms=0)
+    own = stages.own_traffic[0]
+    # Where p99 decides, the choice itself guards it.
+    tails = [] if stages.whole(own).usual_objective == "p99" else [tail]
     return [
-        Guard("light-load", one_client, RATE, light, "the rate with one connection"),
-        Guard("p99", Traffic(), P99, tail, "p99"),
+        Guard("light-load", own.under(one_client), RATE, light, "the rate with one connection"),
+        *(Guard("p99", own, P99, limit, "p99") for limit in tails),
+        *(_of_traffic(each, stages.whole(each)) for each in others),
     ]
 
 
-def judged(guard: Guard, members: Members, stages: Stages, evidence: Evidence) -> StoredGuard:
+def _of_traffic(traffic: Traffic, whole: Traffic) -> Guard:
+    objective = OBJECTIVES[whole.usual_objective]
+    what = f"{objective.words} {whole.in_words}"
+    return Guard(f"under-{whole.kind}", traffic, objective, OTHER_TRAFFIC_PERCENT, what)
+
+
+def judged(
+    guard: Guard, members: Members, base: Members, stages: Stages, evidence: Evidence
+) -> StoredGuard:
     """A set breaches a guard if it is slower, and cannot be shown to stay within the limit."""
     record = StoredGuard(name=guard.name, limit_percent=guard.limit, outcome="lifted")
     if guard.limit is None:
         return record
-    if not members:
+    if len(members) == len(base):
         return record.model_copy(update={"outcome": "not-needed"})
-    asked = guard.under(stages.compare(f"guard-{guard.name}", "guard", [], members))
+    asked = guard.under(stages.compare(f"guard-{guard.name}", "guard", base, members))
     result = evidence.result(asked)
     said: dict[str, object] = {"comparison": result.name, "outcome": "undecided"}
     if result.verdict == "invalid" or not (found := result.estimate):
@@ -56,11 +70,13 @@ def judged(guard: Guard, members: Members, stages: Stages, evidence: Evidence) -
     return record.model_copy(update=said | change.rounded)
 
 
-def culprit(guard: Guard, members: Members, stages: Stages, evidence: Evidence) -> Candidate | None:
+def culprit(
+    guard: Guard, members: Members, base: Members, stages: Stages, evidence: Evidence
+) -> Candidate | None:
     """The member that does the most harm, by a screen under the guard's own traffic."""
-    if len(members) == 1:
+    if len(members := [each for each in members if each not in base]) == 1:
         return members[0]
-    screen = evidence.screen(guard.under(stages.screen(f"trace-{guard.name}", members, size=2)))
+    screen = evidence.screen(guard.under(stages.screen(f"trace-{guard.name}", members, base, 2)))
     if any(each.problems for each in screen.trials):
         return None
     effects = screen.effects()

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Sequence
 
-from rpslab.analysis.long_paths import NO_VERDICT, needs_a_longer_path
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import Host, quote
 from rpslab.measure.knobs.kinds import effective, knob_for
 from rpslab.measure.planning import Planner
+from rpslab.model.catalogue import catalogue, is_policy, policy_reason
 from rpslab.model.setting import Setting
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.files import Directive, TuningFile
 from rpslab.tune.files.directives import covers
-from rpslab.tune.files.policy import is_policy, policy_reason
 from rpslab.tune.files.privacy import HIDDEN, safe_value, shown_key, without_value
-from rpslab.tune.subjects import REMOVED
+
+REMOVED = {key: each.removed for key, each in catalogue().items() if each.removed}
 
 _SWAP_SEPARATORS = str.maketrans("./", "/.")
 _NEEDS_HOST = "it is machine-wide, which the local target never changes. Use --target ssh or aws"
@@ -26,16 +26,11 @@ def line_candidates(files: Sequence[TuningFile], planner: Planner) -> list[Candi
     named = {k for f, e in entries if f.format == "sysctl" for k in (e.key, *e.excluded)}
     found: list[Candidate] = []
     later: list[str] = []
-    options = planner.options
     for file, entry in reversed(entries):
         line = Candidate(f"{file.name}:{entry.line}", shown_key(entry), HIDDEN, shipped=True)
         found.insert(0, _read(line, entry, planner, named, later))
         if line.status != "rejected":
             later.append(entry.path)
-        keys = [each.key for each in line.settings]
-        if needs_a_longer_path(keys, options.delay_ms, options.loss_percent):
-            line.settings = []
-            line.settle("not-exercised", NO_VERDICT)
         if entry.remark and entry.path and not entry.rejected:
             line.add(f"Note that {entry.remark}.")
     return found
@@ -67,11 +62,12 @@ def _read(
     if not here:
         return line.settle("needs-host", _NEEDS_HOST)
     try:
-        settings = [effective(_setting(entry, path), planner.can) for path in own]
+        settings = [effective(_setting(entry, path)) for path in own]
         changes = [_change(each, entry, planner) for each in settings]
     except _Settled as settled:
         return line.settle(*settled.args)
     if not any(changes):
+        line.wanted = settings
         return line.settle("already-set", "stock has it already")
     # All of a glob's keys, so that the run records which were this line's.
     line.settings = [new or same for new, same in zip(changes, settings, strict=True)]

@@ -16,6 +16,7 @@ from rpslab.tune.candidate import Candidate
 from rpslab.tune.files import TuningFile, read_tuning_file
 from rpslab.tune.files.directives import MOST_CANDIDATES
 from rpslab.tune.files.privacy import settings_digest
+from rpslab.tune.knowing import apply_catalogue
 from rpslab.tune.lines import line_candidates
 
 FILES_DIGEST = "search/files/digest.txt"  # in the chapter's folder
@@ -47,7 +48,9 @@ def check_same_settings(run: Run, files: Sequence[TuningFile]) -> None:
 
 def read_candidates(planner: Planner, rounds: Sequence[Tuning]) -> list[Candidate]:
     options = planner.options
-    found = [*line_candidates(tuning_files(options), planner), *_tries(planner)]
+    lines = line_candidates(tuning_files(options), planner)
+    apply_catalogue(lines, planner.bed.server.host if planner.bed else None)
+    found = [*lines, *_tries(planner)]
     if options.tune_rounds or not found:
         found += _rounds(planner, rounds)
     seen: Counter[str] = Counter()

@@ -1,9 +1,9 @@
-"""The search from end to end: read, screen, choose, guard, confirm. docs/tune.md explains it."""
+"""The search from end to end: judge the user's lines, then choose, guard and confirm the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rpslab.analysis.screening import Screen
-from rpslab.analysis.verdicts import LIMITED_SHARE_ALLOWED, Result
+from rpslab.analysis.verdicts import LIMITED_SHARE_ALLOWED, judge
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import ConnectionLost
 from rpslab.measure.knobs.kinds import knob_for
@@ -12,67 +12,120 @@ from rpslab.model.setting import Tuning
 from rpslab.store.records import Decision, StoredGuard
 from rpslab.tune import guards, wording
 from rpslab.tune.candidate import Candidate
-from rpslab.tune.choosing import Chooser, unreached, without
+from rpslab.tune.choosing import Chooser, without
 from rpslab.tune.evidence import Evidence
 from rpslab.tune.files.privacy import safe_value, settings_digest, without_value
+from rpslab.tune.judging import LineJudge
 from rpslab.tune.reading import FILES_DIGEST, check_same_settings, read_candidates, tuning_files
-from rpslab.tune.stages import LOADS, Members, Stages
-from rpslab.tune.subjects import subject_of
+from rpslab.tune.stages import Members, Stages
 
 
-def search(session: RunSession, own: Tuning, rounds: Sequence[Tuning]) -> None:
-    run, files = session.writer.run, tuning_files(session.options)
-    check_same_settings(run, files)
-    folder, _, name = f"{own.name}/{FILES_DIGEST}".rpartition("/")
-    if files and not session.writer.is_finished(folder):
-        session.writer.add_setup(folder, {name: settings_digest(files, run.id)})
-    folder = f"{own.name}/search/decision"
-    if not session.writer.is_finished(folder):
-        session.writer.add_setup(folder, {"decision.json": _Search(session, own, rounds).decide()})
+class Search:
+    """`candidates` always holds what is known so far, so an interrupted search can show it."""
 
-
-class _Search:
-    def __init__(self, session: RunSession, own: Tuning, rounds: Sequence[Tuning]) -> None:
-        with session.planner() as planner:
-            self.candidates, self.no_claim = read_candidates(planner, rounds), planner.no_claim()
-        self.session, self.rounds, self.evidence = session, rounds, Evidence(session)
-        self.stages = Stages(own, rounds, session.options, session.server, self.candidates)
-        self.chooser = Chooser(self.stages, self.evidence)
+    def __init__(
+        self,
+        session: RunSession,
+        own: Tuning,
+        rounds: Sequence[Tuning],
+        tell: Callable[[str], None] = print,
+    ) -> None:
+        self.session, self.own, self.rounds, self.tell = session, own, rounds, tell
+        self.evidence = Evidence(session)
+        self.candidates: list[Candidate] = []
         self.guards: list[StoredGuard] = []
         self.notes: list[str] = []
+        self.duet = False
 
-    def decide(self) -> Decision:
+    def run(self) -> None:
+        writer, files = self.session.writer, tuning_files(self.session.options)
+        check_same_settings(writer.run, files)
+        folder, _, name = f"{self.own.name}/{FILES_DIGEST}".rpartition("/")
+        if files and not writer.is_finished(folder):
+            writer.add_setup(folder, {name: settings_digest(files, writer.run.id)})
+        folder = f"{self.own.name}/search/decision"
+        if not writer.is_finished(folder):
+            writer.add_setup(folder, {"decision.json": self._decide()})
+
+    def _decide(self) -> Decision:
+        with self.session.planner() as planner:
+            self.candidates = read_candidates(planner, self.rounds)
         self._start_each()
-        self.pool = pool = self.stages.to_try
-        stored = self.evidence.gather(self.stages.first_screens())
-        screens = {each.plan.subject: Screen.of(each) for each in stored}
-        chosen: Members = [each for each in pool if each.shipped]
+        with self.session.planner() as planner:
+            self.stages = stages = Stages(self.own, self.rounds, planner, self.candidates)
+            no_claim = planner.no_claim()
         holds, summary = False, "Nothing could be tried here, so there is nothing to recommend."
-        if pool and self.no_claim:
-            summary = f"Nothing is recommended, since {self.no_claim}."
-            for each in pool:
-                each.settle("no-detectable-effect", f"it was tried, but {self.no_claim}")
-        elif pool:
-            self.duet = stored[0].plan.method == "duet"
-            self._doubt(screens[""], stored[0].plan.why_interleaved)
-            fastest = self.chooser.choose(pool, screens.pop(""))
-            chosen = self._guarded(fastest)
-            holds, summary = self._confirm(chosen, fastest)
-            self._explain(screens)
+        kept = [each for each in self.candidates if each.shipped]
+        if (stages.lines or stages.new) and no_claim:
+            summary = f"Nothing is recommended, since {no_claim}."
+            first = [stages.screen("screen", stages.new)] if stages.new else []
+            self.evidence.gather([*stages.first_steps(stages.lines_by_traffic()), *first])
+            for each in (each for each in self.candidates if each.status == "try"):
+                each.settle("no-detectable-effect", f"it was tried, but {no_claim}")
+        else:
+            lines = self._judge_lines()
+            kept = [
+                c
+                for c in kept
+                if (c.judged_with or c) in lines or (c.judged_with or c) not in stages.lines
+            ]
+            if stages.lines or stages.new:
+                added, summary = self._choose_new(lines)
+                kept += added or []
+                holds = added is not None or len(lines) < len(stages.lines)
         for each in self.candidates:
-            each.kept = each in chosen if holds and each in pool else each.shipped
+            each.kept = each in kept
         return Decision(
             candidates=[each.stored for each in self.candidates],
             guards=self.guards,
-            load=wording.load(self.session.options),
+            load=wording.load(stages.whole(stages.own_traffic[0])),
             holds=holds,
             summary=summary,
             notes=self.notes,
         )
 
+    def _judge_lines(self) -> Members:
+        judge = LineJudge(self.stages, self.evidence, self.tell)
+        kept = judge.kept()
+        if judge.first_screen:
+            self._doubt(judge.first_screen)
+        for each in self.candidates:
+            if lead := each.judged_with:
+                each.effects = lead.effects
+                each.settle(lead.status, f"it was tried together with {lead}", lead.effect)
+                each.add(lead.reason)
+        return kept
+
+    def _choose_new(self, lines: Members) -> tuple[list[Candidate] | None, str]:
+        """The options and tunings to add to the lines that stay, or None if fresh set-ups did not
+        bear out the whole set; and what to say if no figure speaks for itself."""
+        stages, chosen = self.stages, lines
+        fastest = lines
+        if stages.new:
+            self.evidence.expect(stages.likely_after([], new_too=False))
+            (stored,) = self.evidence.gather([stages.screen("screen", stages.new, lines)])
+            self.duet = stored.plan.method == "duet"
+            if why := stored.plan.why_interleaved:
+                self.notes.append(f"The arms were interleaved, since {why}.")
+            self._doubt(screen := Screen.of(stored))
+            fastest = Chooser(stages, self.evidence).choose(stages.new, screen, lines)
+            for each in stages.new:
+                each.note_effect(stages.whole(stages.own_traffic[0]))
+                if each in fastest:
+                    self.tell(f"{each}: {each.reason}")
+            self.evidence.expect([stages.likely_after([])[-1]])
+            chosen = self._guarded(fastest, lines)
+        if any(each.outcome == "breached" and not each.removed for each in self.guards):
+            return None, "Nothing is recommended: the set breached a guard, and no one setting did."
+        if not chosen:
+            cause = "within the guards" if fastest else "detectably"
+            return None, f"Nothing is recommended: no candidate made the server faster {cause}."
+        added = [each for each in chosen if each not in lines]
+        return added if self._confirmed(chosen, lines, fastest) else None, ""
+
     def _start_each(self) -> None:
         """What cannot be vetted without being applied is applied once, alone."""
-        for each in self.stages.to_try:
+        for each in (each for each in self.candidates if each.status == "try"):
             if each.source != "round" and any(
                 knob_for(s).scope != "namespace" for s in each.settings
             ):
@@ -88,92 +141,73 @@ class _Search:
                         each.value = safe_value(each.key, each.value)
                     each.settle("rejected", f"with it alone: {why[:300]}")
 
-    def _doubt(self, screen: Screen, why_interleaved: str) -> None:
-        trials = screen.trials
-        if why_interleaved:
-            self.notes.append(f"The arms were interleaved, since {why_interleaved}.")
+    def _doubt(self, screen: Screen) -> None:
+        trials, notes = screen.trials, []
         if sum(each.client_limited for each in trials) > LIMITED_SHARE_ALLOWED * len(trials):
-            self.notes.append("wrk was the limit in much of the screen, which can hide a gain.")
+            notes.append("The client was the limit in much of the screen, which can hide a gain.")
         if 2 * len(remarks := [each.remarks for each in trials if each.remarks]) >= len(trials):
-            self.notes += [f"Of the server: {text}." for text in remarks[0]]
+            notes += [f"Of the server: {text}." for text in remarks[0]]
+        self.notes += [text for text in notes if text not in self.notes]
 
-    def _guarded(self, members: Members) -> Members:
+    def _guarded(self, members: Members, lines: Members) -> Members:
         """After a breach, what its culprit may have masked gets a screen of its own."""
         barred: set[Candidate] = set()
-        while breach := self._first_breach(members):
+        while breach := self._first_breach(members, lines):
             guard, record = breach
-            if not (culprit := guards.culprit(guard, members, self.stages, self.evidence)):
+            if not (culprit := guards.culprit(guard, members, lines, self.stages, self.evidence)):
                 self.guards.append(record)
-                return []
+                return lines
             self.guards.append(record.model_copy(update={"removed": [culprit.key]}))
             culprit.add(
                 f"It is left out, since it breaches the {guard.name} guard. {record.reason}"
             )
+            self.tell(f"{culprit}: {culprit.reason}")
             barred |= {*members} - {*(members := without(members, culprit))}
             rest = [
                 each
-                for each in self.pool
+                for each in self.stages.new
                 if each not in (*members, *barred)
                 and each.status != "not-exercised"
                 and not (barred & {*each.needs} or any(map(each.excludes, members)))
             ]
             if rest:
                 screen = self.evidence.screen(self.stages.screen("screen-on-top", rest, members, 2))
-                members = self.chooser.choose(rest, screen, members)
+                members = Chooser(self.stages, self.evidence).choose(rest, screen, members)
         return members
 
-    def _first_breach(self, members: Members) -> tuple[guards.Guard, StoredGuard] | None:
+    def _first_breach(
+        self, members: Members, lines: Members
+    ) -> tuple[guards.Guard, StoredGuard] | None:
         passed = []
-        for guard in guards.guards_of(self.session.options):
-            passed.append(guards.judged(guard, members, self.stages, self.evidence))
+        for guard in guards.guards_of(self.stages):
+            passed.append(guards.judged(guard, members, lines, self.stages, self.evidence))
             if passed[-1].outcome == "breached":
                 return guard, passed[-1]
         self.guards += passed
         return None
 
-    def _confirm(self, chosen: Members, fastest: Members) -> tuple[bool, str]:
-        """On fresh set-ups, which took no part in the choice."""
-        shipped = [each for each in self.pool if each.shipped]
-        if any(each.outcome == "breached" and not each.removed for each in self.guards):
-            return (
-                False,
-                "Nothing is recommended: the set breached a guard, and no one setting did.",
-            )
-        if not (chosen or shipped):
-            cause = "within the guards" if fastest else "detectably"
-            return False, f"Nothing is recommended: no candidate made the server faster {cause}."
-        stock = self.evidence.result(self.stages.confirm(chosen, self.duet))
-        others: dict[str, Result] = {}
+    def _confirmed(self, chosen: Members, lines: Members, fastest: Members) -> bool:
+        """On fresh set-ups, which took no part in the choice. analysis/advice.py words them."""
+        stages, added = self.stages, [each for each in chosen if each not in lines]
         ladder = {round.name for round in self.rounds if round.ladder}
-        top = [each for each in self.pool if each.source == "round" and each.key in ladder]
-        gains = {
-            each: each.effect.ratio for each in chosen if each.effect and each.source == "round"
+        gains = {c: c.effect.ratio for c in added if c.effect and c.source == "round"}
+        yardsticks = {
+            "against-file": stages.lines if added else [],
+            "against-ladder": [c for c in stages.new if c.source == "round" and c.key in ladder],
+            "against-best": sorted(gains, key=gains.__getitem__)[-1:],
         }
-        best = sorted(gains, key=gains.__getitem__)[-1:]
-        for name, other in {"file": shipped, "ladder": top, "best": best}.items():
-            if other and {*other} != {*chosen} and (name == "file" or stock.verdict == "faster"):
-                asked = self.stages.compare(f"against-{name}", "yardstick", other, chosen)
-                others[name] = self.evidence.result(asked)
+        others = [
+            stages.compare(name, "yardstick", other, chosen)
+            for name, other in yardsticks.items()
+            if other and {*other} != {*chosen}
+        ]
         if any(each.removed for each in self.guards):
-            asked = self.stages.compare("unguarded", "yardstick", chosen, fastest)
-            self.evidence.gather([asked])
-        beats_file = "file" in others and others["file"].verdict == "faster"
-        holds = stock.verdict == "faster" or (
-            beats_file and stock.verdict == "no-detectable-effect"
-        )
-        return holds, ""  # analysis/advice.py words it, from these comparisons
-
-    def _explain(self, screens: dict[str, Screen]) -> None:
-        """The other loads inform. The user's own has decided."""
-        for name, screen in screens.items():
-            if problems := [problem for each in screen.trials for problem in each.problems]:
-                self.notes.append(f"{LOADS[name]}, the screen was invalid: {problems[0]}.")
-                continue
-            effects = screen.effects()
-            for each in (each for each in self.pool if each.name in effects):
-                same = unreached(each, screen) and "it was not reached"
-                each.add(f"{LOADS[name]}: {same or effects[each.name]}.")
-        for each in self.pool:
-            subjects = list(map(subject_of, each.settings))
-            if "large" not in screens and any(subject.load == "large" for subject in subjects):
-                each.add("`-p large_path` would try it with large replies too.")
+            others.append(stages.compare("unguarded", "yardstick", chosen, fastest))
+        self.evidence.expect(others)
+        stock = self.evidence.result(stages.confirm(chosen, self.duet))
+        self.evidence.expect([])
+        if stock.verdict != "faster":  # only the user's own file is then still worth beating
+            others = [each for each in others if each.name in ("against-file", "unguarded")]
+        results = {each.plan.name: judge(each)[0] for each in self.evidence.gather(others)}
+        # With lines beneath them, what is added must earn its place over those, and not over stock.
+        return results.get("against-file", stock).verdict == "faster"

@@ -2,60 +2,103 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
-from rpslab.measure.servers.base import Server
-from rpslab.measure.servers.jsond import Jsond
+from rpslab.measure.planning import Planner
 from rpslab.model.arm import Arm
+from rpslab.model.catalogue import known
 from rpslab.model.experiment import Design, Experiment
 from rpslab.model.objective import P99
-from rpslab.model.options import Options
-from rpslab.model.setting import Setting, Tuning
-from rpslab.model.traffic import Traffic
+from rpslab.model.setting import Tuning
+from rpslab.model.traffic import Traffic, TrafficParameters
+from rpslab.model.traffic_files import built_in_traffic
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.design import design
-from rpslab.tune.subjects import subject_of
+from rpslab.tune.reach import meant_for
 
 Members = Sequence[Candidate]
-LOADS = {
-    "churn": "With a new connection for each request",
-    "open": "On connections that stay open",
-    "large": "With large replies",
-}
+LinesByTraffic = list[tuple[Traffic, Members]]
+
 CONFIRMING_SETUPS = 12
-_JSOND_LARGE = "/bytes/65536", Setting(kind="server-flag", name="workloads", value="on")
+# Where the user's own clients or path are replaced by a built-in kind's.
+_CLIENTS_AND_PATH = {
+    *("delay_ms", "loss_percent", "mbit", "mtu", "rate", "pause_ms", "burst", "upload_kb"),
+    *("keep_alive", "pipeline", "objective"),
+}
 
 
 class Stages:
     def __init__(
-        self,
-        own: Tuning,
-        rounds: Sequence[Tuning],
-        options: Options,
-        server: Server,
-        candidates: Members,
+        self, own: Tuning, rounds: Sequence[Tuning], planner: Planner, candidates: Members
     ) -> None:
-        self.options, self.server, self.candidates = options, server, candidates
+        """The planner's testbed is needed only until this returns."""
+        self.options, self.server, self.candidates = planner.options, planner.server, candidates
+        self.own_traffic = self.options.traffics
+        self.traffic_is_given = bool(self.options.traffic) or self.options.load.has_path
+        trying = [each for each in candidates if each.status == "try"]
+        self.lines = [each for each in trying if each.shipped and not each.judged_with]
+        self.new = [each for each in trying if not each.shipped]
+        self.machine_wide = [
+            each
+            for each in candidates
+            if each.status == "needs-host" and (facts := known(each.key))
+            if facts.evidence and facts.evidence.raising_only
+        ]
+        self._trying = trying
+        self._unsent = {
+            name: planner.cannot_send(planner.addressed(self.whole(self._kind(name)), self.server))
+            for name in {name for each in candidates if each.shipped for name in meant_for(each)}
+        }
         self._experiment = partial(Experiment, own.name, round=own, sources=rounds)
         self._names: Counter[str] = Counter()
 
-    @property
-    def to_try(self) -> list[Candidate]:
-        return [each for each in self.candidates if each.status == "try"]
+    def whole(self, traffic: Traffic) -> Traffic:
+        return self.options.load.under(traffic)
+
+    def _kind(self, name: str) -> Traffic:
+        """A built-in kind, with the user's own request."""
+        usual = TrafficParameters().model_dump(include=_CLIENTS_AND_PATH)
+        return Traffic(**usual).under(built_in_traffic()[name])
+
+    def why_not_sent(self, kind: str) -> str:
+        return self._unsent[kind]
+
+    def meant_traffic(self, lines: Members) -> LinesByTraffic:
+        """The kinds that these lines are meant for, beyond the user's own traffic."""
+        own = {self.whole(each).kind for each in self.own_traffic}
+        names = dict.fromkeys(name for line in lines for name in meant_for(line))
+        return [
+            (self._kind(name), [line for line in lines if name in meant_for(line)])
+            for name in names
+            if name not in own and not self._unsent[name]
+        ]
+
+    def lines_by_traffic(self) -> LinesByTraffic:
+        """The kinds that mostly wait come first: they are quick, and have the large effects."""
+        others = [] if self.traffic_is_given else self.meant_traffic(self.lines)
+        own: LinesByTraffic = [(each, self.lines) for each in self.own_traffic if self.lines]
+        return sorted([*own, *others], key=lambda each: self.is_screened(each[0]))
+
+    def is_screened(self, traffic: Traffic) -> bool:
+        """Where a path or a pause bounds a reply, one line's effect hides another's."""
+        whole = self.whole(traffic)
+        return not (whole.has_path or whole.pause_ms or whole.burst)
 
     def _name(self, stem: str) -> str:
         """The same search gives the same names, which is all that resuming it takes."""
         self._names[stem] += 1
-        return stem + f"-{self._names[stem]}" * (self._names[stem] > 1)
+        return f"{stem}-{self._names[stem]}" if self._names[stem] > 1 else stem
 
     def _arm(self, name: str, members: Members, base: Members = ()) -> Arm:
         """In the candidates' order, and with what they need. `base` is not counted as a member."""
-        wanted = {*members, *base, *(need for each in members for need in each.needs)}
-        whole = [each for each in self.candidates if each in wanted]
-        names = [each.name for each in whole if each not in base]
-        return Arm(name, self.server, [s for each in whole for s in each.settings], members=names)
+        wanted = {*members, *base}
+        wanted |= {need for each in wanted for need in each.needs}
+        settings = [s for c in self._trying for s in (c.settings if c in wanted else c.without)]
+        names = [each.name for each in self._trying if each in wanted and each not in base]
+        return Arm(name, self.server, settings, members=names)
 
     def screen(self, name: str, pool: Members, base: Members = (), size: int = 4) -> Experiment:
         """It has `size` times the set-ups of a comparison, or more if its rows need them."""
@@ -65,64 +108,86 @@ class Stages:
             for number, row in enumerate(rows, 1)
             for side, half in zip("ab", row, strict=True)
         ]
-        wanted = size * (self.options.setups or self.options.effort.setups)
-        wanted = max(wanted, len(pool) + 2 * size) * (self.options.profile != "smoke")
-        passes = max(math.ceil(wanted / len(rows)), 1)
+        wanted = max(
+            size * (self.options.setups or self.options.effort.setups), len(pool) + 2 * size
+        )
+        passes = 1 if self.options.profile == "smoke" else math.ceil(wanted / len(rows))
         shape = Design(passes=passes, brief=True, short_trials=4)
-        return self._experiment(self._name(name), arms, design=shape, contrasts={}, role="screen")
+        return self._experiment(
+            self._name(name), arms, self.own_traffic[0], design=shape, contrasts={}, role="screen"
+        )
 
-    def first_screens(self) -> list[Experiment]:
-        """Under the user's load, then each other load for the candidates that it is meant for."""
-        pool, options = self.to_try, self.options
-        screens = [self.screen("screen", pool)] if pool else []
-        other = "churn" if options.keep_alive else "open"
-        loads: dict[str, Mapping[str, object]] = {
-            other: {"keep_alive": not options.keep_alive, "pipeline": 1}
-        }
-        large, serves_large = _JSOND_LARGE if isinstance(self.server, Jsond) else ("", None)
-        if path := options.large_path or large:
-            plain = {"method": "GET", "body": "", "expect_body": "", "expect_status": 200}
-            loads["large"] = {"path": path, "mix": [], "keep_alive": True, "pipeline": 1, **plain}
-        for name, load in loads.items():
-            meant = [
-                c
-                for c in pool
-                if name == "open" or name in {subject_of(s).load for s in c.settings}
-            ]
-            if meant:
-                made = self.screen(f"screen-{name}", meant, size=2)
-                extra = [serves_large] if name == "large" and serves_large else []
-                arms = [replace(side, settings=[*side.settings, *extra]) for side in made.arms]
-                screens.append(
-                    replace(made, arms=arms, traffic=Traffic.model_validate(load), subject=name)
-                )
-        return screens
+    def line_screen(self, traffic: Traffic, lines: Members) -> Experiment:
+        size = 3 if traffic in self.own_traffic else 2
+        made = self.screen(f"screen-{self.whole(traffic).kind}", lines, size=size)
+        return replace(made, traffic=traffic)
+
+    def rough_look(self, traffic: Traffic, groups: Sequence[Members]) -> Experiment:
+        arms = [self._arm(f"arm{n}", group) for n, group in enumerate([[], *groups])]
+        name = self._name(f"rough-{self.whole(traffic).kind}")
+        shape, short = Design("sweep", passes=1), traffic.under(Traffic(duration=0.4))
+        return self._experiment(name, arms, short, design=shape, contrasts={}, role="line")
+
+    def each_against(
+        self, stem: str, traffic: Traffic, lines: Members, base: Members
+    ) -> list[Experiment]:
+        """Their contrasts are in the order of `lines`."""
+        stem = f"{stem}-{self.whole(traffic).kind}"
+        if self.is_screened(traffic):
+            pairs = (self.compare(f"{stem}-{c.name}", "line", base, [*base, c]) for c in lines)
+            return [replace(each, traffic=traffic) for each in pairs]
+        name = self._name(stem)
+        arms = [self._arm("without", base), *(self._arm(c.name, [c], base) for c in lines)]
+        contrasts = {f"{name}-{line.name}": ("without", line.name) for line in lines}
+        shape = Design("sweep", brief=True)
+        return [
+            self._experiment(name, arms, traffic, design=shape, contrasts=contrasts, role="line")
+        ]
 
     def compare(self, name: str, role: str, a: Members, b: Members) -> Experiment:
-        arms = [self._arm("a", a), self._arm("b", b)]
-        made = self._experiment(self._name(name), arms, role=role)
-        if role in ("check", "guard"):  # these only choose, so they are short
-            cheap = role == "check" and self.options.can.hold_many_arms
-            return replace(
-                made, design=Design(setups=8 if cheap else 6, brief=True, short_trials=4)
-            )
-        return made
+        """Those that only choose are short."""
+        many = role == "check" and self.options.can.hold_many_arms
+        shape = Design(setups=8 if many else 6, brief=True, short_trials=4)
+        return self._experiment(
+            self._name(name),
+            [self._arm("a", a), self._arm("b", b)],
+            self.own_traffic[0],
+            design=shape if role in ("check", "guard", "line") else Design(),
+            role=role,
+        )
 
     def confirm(self, members: Members, duet: bool) -> Experiment:
+        """Where nothing new joins the user's lines, it only describes them, and is short."""
         shape = Design(setups=CONFIRMING_SETUPS if duet else None, solo=True, flame_graphs=True)
+        if not self.new:
+            shape = Design(brief=True, short_trials=8, solo=True, flame_graphs=True)
         return replace(self.compare("confirmed", "set", [], members), design=shape)
 
-    def likely_rest(self) -> list[Experiment]:
-        """Stand-ins for the steps that depend on results, to price them."""
-        pool = self.to_try
-        if not pool or self.options.profile == "smoke":
-            return []
-        guard = self.compare("guard", "guard", [], pool)
+    def likely_after(self, lines_left: LinesByTraffic, new_too: bool = True) -> list[Experiment]:
+        """What is still to come, to price it. Stand-ins take the place of the later steps."""
+        spare = copy(self)  # so that the real steps keep their names
+        spare._names = Counter()
+        likely = list(spare.first_steps(lines_left))
+        if not self._trying or self.options.profile == "smoke":
+            return likely
+        pool, confirm = self.new, spare.confirm(self._trying, duet=True)
+        if not pool:
+            return [*likely, confirm]
+        guard = spare.compare("guard", "guard", [], pool)
         rounds = sum(each.source == "round" for each in pool) > 1  # some are apt to breach a guard
+        checks = math.ceil(len(pool) / (2 if rounds else 4))
         return [
-            *[self.compare("check", "check", [], pool)]
-            * math.ceil(len(pool) / (2 if rounds else 4)),
+            *likely,
+            *[spare.screen("screen", pool)] * new_too,
+            *[spare.compare("check", "check", [], pool)] * checks,
             *[guard, replace(guard, objective=P99)] * (1 + rounds),
-            *[self.screen("screen", pool, size=2)] * rounds,
-            *[self.compare("confirmed", "set", [], pool)] * (2 + 2 * rounds),
+            *[spare.screen("screen", pool, size=2)] * rounds,
+            *[confirm] * (1 + 3 * rounds),
         ]
+
+    def first_steps(self, lines_left: LinesByTraffic) -> Iterator[Experiment]:
+        for traffic, lines in lines_left:
+            if self.is_screened(traffic):
+                yield self.line_screen(traffic, lines)
+            else:
+                yield from self.each_against("lines", traffic, lines, [])

@@ -48,7 +48,7 @@ TOOLS = {
 }
 _BOTH = ("ip", "ethtool", "setpriv", "tar", "ping", "iperf3")
 SERVER_TOOLS = (*_BOTH, "tc", "make", "gcc", "perf", "nft")
-CLIENT_TOOLS = (*_BOTH, "wrk", "gcc")
+CLIENT_TOOLS = (*_BOTH, "wrk", "tc", "make", "gcc")
 
 
 def _installing(apt: str, dnf: str) -> str:

@@ -15,7 +15,6 @@ from rpslab.measure.knobs.packet_socket import PacketSocket
 from rpslab.measure.knobs.process import BuildFlag, CommandOption, Scheduler, ServerFlag
 from rpslab.measure.knobs.sending import Congestion, Qdisc
 from rpslab.measure.knobs.system import Audit, Service
-from rpslab.model.abilities import Abilities
 from rpslab.model.setting import Setting
 
 KINDS: dict[str, type[Knob]] = {
@@ -41,11 +40,11 @@ KINDS: dict[str, type[Knob]] = {
 }
 
 
-def effective(setting: Setting, can: Abilities) -> Setting:
+def effective(setting: Setting) -> Setting:
     """A sysctl that only names a default, as the knob that puts its value in force."""
     if setting.key == "sysctl net.ipv4.tcp_congestion_control":
         return Setting(kind="congestion", value=setting.value)
-    if setting.key == "sysctl net.core.default_qdisc" and can.change_the_machine:
+    if setting.key == "sysctl net.core.default_qdisc":
         return Setting(kind="qdisc", value=setting.value)
     return setting
 

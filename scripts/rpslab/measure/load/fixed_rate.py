@@ -16,7 +16,7 @@ from rpslab.measure.servers.starting import start_server
 from rpslab.measure.targets.base import Endpoint, Testbed
 from rpslab.measure.trials.arms import LiveArm
 from rpslab.model.setting import Setting
-from rpslab.model.traffic import Layout
+from rpslab.model.traffic import Layout, Traffic
 from rpslab.store.records import Trial
 from rpslab.threads import together
 
@@ -25,7 +25,9 @@ SLOW_SHARE = 0.01
 
 class FixedRate(Generator):
     program = "oha"
-    spare_seconds = 0.5
+
+    def spare_seconds(self, traffic: Traffic) -> float:
+        return 0.5
 
     def install(self, bed: Testbed, report: Callable[[str], None] = print) -> None:
         report("oha: finding or building it")

@@ -45,12 +45,15 @@ class Generator(ABC):
     can_pause = False  # its load can be stopped and continued, as a duet does
     loads_the_server = True  # if not, a point's flags are the generator's own
     length = 1.0  # of its trials, as a multiple of the usual
-    spare_seconds = 0.0  # what a trial takes beyond its length and the usual overhead
 
     @staticmethod
     def suits(traffic: Traffic) -> bool:
         """Whether it may be chosen for this traffic without being named."""
         return False
+
+    def spare_seconds(self, traffic: Traffic) -> float:
+        """What a trial takes beyond its length and the usual overhead."""
+        return 0
 
     def install(self, bed: Testbed, report: Callable[[str], None] = print) -> None:
         """Find or build its program, or raise `Unavailable`."""

@@ -4,10 +4,12 @@ from rpslab.errors import LabError
 from rpslab.measure.load.fixed_rate import FixedRate, WrkBesideSlow
 from rpslab.measure.load.generator import Generator
 from rpslab.measure.load.messages import Messages
+from rpslab.measure.load.paced import Paced
 from rpslab.measure.load.wrk import Wrk
 from rpslab.model.traffic import Traffic
 
 GENERATORS: dict[str, type[Generator]] = {
+    "paced": Paced,
     "wrk": Wrk,
     "oha": FixedRate,
     "wrk-beside-oha": WrkBesideSlow,

@@ -20,7 +20,6 @@ class Messages(Generator):
     program = "transports"
     loads_the_server = False
     length = 0.3  # a stream of messages is steady at once
-    spare_seconds = -0.1
 
     def install(self, bed: Testbed, report: Callable[[str], None] = print) -> None:
         sources, host = lab_root() / "server", bed.server.host

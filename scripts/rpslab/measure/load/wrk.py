@@ -86,7 +86,7 @@ class Wrk(Generator):
 
         def send(first: str) -> RawTrial:
             return run_on_clients(live, self.program, commands(traffic.duration), first).noting(
-                problems=[problem for of_client in wrong for problem in of_client],
+                failures=[problem for of_client in wrong for problem in of_client],
                 reply_bytes=mean_size(traffic, replies),
             )
 

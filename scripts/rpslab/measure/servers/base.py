@@ -15,6 +15,8 @@ class Server(ABC):
     duet = False  # whether two copies may run at once
     warmup = 0.0  # seconds of load that it needs before it is at full speed
     stock: tuple[Setting, ...] = ()
+    paths: Mapping[str, str] = {}  # its own, for {large} and the like
+    serves_paths_with: tuple[Setting, ...] = ()
     service_starts: tuple[str, ...] = ()  # the same for what is started before it, in order
     private: tuple[str, ...] = ()  # those of these commands that are stored only in outline
     request_secrets: tuple[str, ...] = ()  # that its log may repeat

@@ -45,6 +45,8 @@ class Jsond(Server):
     name = "jsond"
     duet = True
     announces = "jsond: listening"
+    paths = {"{large}": "/bytes/262144", "{huge}": "/bytes/1048576", "{upload}": "/echo"}
+    serves_paths_with = (Setting(kind="server-flag", name="workloads", value="on"),)
     stock = (
         *(Setting(kind="build-flag", name=name, value=v) for name, v in STOCK_BUILD.items()),
         *(Setting(kind="server-flag", name=name, value=v) for name, v in STOCK_FLAGS.items()),

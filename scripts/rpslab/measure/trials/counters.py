@@ -9,6 +9,7 @@ from rpslab.measure.hosts.host import quote
 from rpslab.measure.hosts.process import parse_family
 from rpslab.measure.servers.running import RunningServer
 from rpslab.measure.targets.base import Endpoint, Testbed
+from rpslab.measure.trials.limit_counters import LIMITS_SCRIPT, limit_counters
 from rpslab.store.records import CpuUse
 
 SNAPSHOT = "cat /proc/uptime /proc/stat"
@@ -78,13 +79,18 @@ class ServerSnapshot:
 def server_snapshot(running: RunningServer, after: bool = False) -> ServerSnapshot:
     # Listing the processes takes CPU time itself, so it stays outside the counters' window.
     order = -1 if after else 1
-    scripts = [*(each.family_script for each in running.processes), _NETWORK, SNAPSHOT]
+    scripts = [
+        *(each.family_script for each in running.processes),
+        LIMITS_SCRIPT,
+        _NETWORK,
+        SNAPSHOT,
+    ]
     output = running.process.host.run("; echo ---; ".join(scripts[::order]))
-    family, *services, network, stat = output.split("---\n")[::order]
+    family, *services, limits, network, stat = output.split("---\n")[::order]
     members = parse_family(family)
     return ServerSnapshot(
         stat,
-        network_counters(network),
+        network_counters(network) | limit_counters(limits),
         sum(member.user_seconds for member in members),
         sum(member.system_seconds for member in members),
         sum(each.user_seconds + each.system_seconds for each in parse_family("".join(services))),

@@ -13,6 +13,7 @@ _SUMS = {
 }
 # A state, since the kernel counts only the moment at which pressure begins.
 _PRESSURE = "TcpUnderMemoryPressure"
+LIMIT_COUNTERS = {*_SUMS, _PRESSURE}
 
 
 def limit_counters(text: str) -> dict[str, int]:

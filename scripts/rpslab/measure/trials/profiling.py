@@ -8,7 +8,7 @@ from dataclasses import replace
 from rpslab.measure.load.generator import Generator, RawTrial
 from rpslab.measure.trials.arms import LiveArm
 from rpslab.measure.trials.perf import HERTZ, NoProfile, fold, prepare_recording
-from rpslab.measure.trials.trial import run_trial
+from rpslab.measure.trials.trial import APART, Together, run_trial
 from rpslab.store.records import Profile
 from rpslab.store.stacks.svg import flame_svg
 from rpslab.store.writer import RunWriter
@@ -20,13 +20,13 @@ def run_profiled_trial(
     generator: Generator,
     arms: Sequence[LiveArm],
     warmup: float = 0,
-    drain: bool = False,
+    how: Together = APART,
 ) -> list[RawTrial]:
     """In a duet there is one recording, and each arm gets the samples of its own turns."""
     recording = prepare_recording(arms[0].bed.server, arms[0].arm.traffic.duration)
     perf: list[Future[str]] = []
     trials = run_trial(
-        generator, arms, warmup, drain, lambda: perf.append(in_background(recording.record))
+        generator, arms, warmup, how, lambda: perf.append(in_background(recording.record))
     )
     try:
         if complaint := perf[0].result():

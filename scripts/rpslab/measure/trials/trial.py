@@ -8,31 +8,54 @@ from functools import partial
 
 from rpslab.measure.hosts.host import Job
 from rpslab.measure.load.generator import Generator, RawTrial
-from rpslab.measure.path.netem import prepare_path
+from rpslab.measure.path.clients import allow_churn, open_paths, with_paths
 from rpslab.measure.trials.arms import LiveArm
 from rpslab.measure.trials.counters import ServerSnapshot, allowances, cpu_use, server_snapshot
 from rpslab.measure.trials.duet import play_duet
+from rpslab.measure.trials.limit_counters import LIMIT_COUNTERS, rises
 from rpslab.store.records import Trials
 from rpslab.store.writer import Content
 from rpslab.threads import together
+
+
+@dataclass(frozen=True)
+class Together:
+    """How several arms share a trial. Unless they make a duet, they simply run side by side."""
+
+    duet: bool = False
+    drain: bool = False  # a duet's servers cannot be stopped, so they run out of requests
+
+
+APART = Together()
 
 
 def run_trial(
     generator: Generator,
     arms: Sequence[LiveArm],
     warmup: float = 0,
-    drain: bool = False,
+    how: Together = APART,
     on_start: Callable[[], object] = lambda: None,
 ) -> list[RawTrial]:
-    """One trial on each of the arms, over the same seconds: two arms make a duet."""
+    """One trial on each of the arms, over the same seconds."""
     with ExitStack() as stack:
-        for live in arms:  # for this trial alone: the same server's next may have another path
-            prepare_path(stack, live.bed, live.arm.traffic, live.running.port)
+        # For this trial alone, since the same server's next one may have other traffic.
+        changed = [
+            live for live in arms if live.arm.traffic.has_path or not live.arm.traffic.keep_alive
+        ]
+        for machine in {client.host.machine for live in changed for client in live.clients}:
+            stack.enter_context(machine.journal.scope())
+        together([partial(allow_churn, live) for live in changed])
         sends = together([partial(stack.enter_context, generator.ready(a, warmup)) for a in arms])
+        # Only now, so that a path that breaks the server is a result, and not a failed check.
+        paths = together([partial(open_paths, live) for live in arms])
         before = together([partial(_before, live) for live in arms])
         on_start()
-        sent = play_duet(arms, sends, drain) if arms[1:] else [sends[0](":")]
+        if how.duet:
+            sent = play_duet(arms, sends, how.drain)
+        else:
+            sent = together([partial(send, ":") for send in sends])
         after = together([partial(_after, live) for live in arms])
+        sent = together([partial(with_paths, *each) for each in zip(sent, paths, strict=True)])
     return list(map(partial(_with_server_side, generator), arms, sent, before, after))
 
 
@@ -78,6 +101,7 @@ def _with_server_side(
     generator: Generator, live: LiveArm, raw: RawTrial, before: _ServerState, after: _ServerState
 ) -> RawTrial:
     old, new, sent = before.snapshot, after.snapshot, raw.trial
+    risen = rises(old.network, new.network)
     if generator.loads_the_server:  # otherwise it has counted its own CPU time
         raw = raw.noting(
             server_cpu=sent.server_cpu or cpu_use(old.stat, new.stat, live.bed.server.cpus),
@@ -92,7 +116,7 @@ def _with_server_side(
         masked=live.masked,
         in_force=live.in_force,
         short_seconds=live.arm.traffic.duration,
-        counters={name: rise for name, n in new.network.items() if (rise := n - old.network[name])},
+        counters={name: n for name, n in risen.items() if n or name in LIMIT_COUNTERS},
         knobs=after.knobs,
         problems=live.drift(after.knobs) + sent.problems,
     )

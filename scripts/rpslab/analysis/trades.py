@@ -1,0 +1,45 @@
+"""What a setting gains and costs under each traffic, in words."""
+
+from collections.abc import Iterable
+
+from rpslab.store.records import StoredEffect
+
+MANY_TIMES = 2
+
+
+def effect_in_words(effect: StoredEffect) -> str:
+    """As in "7.0 times faster for far clients on a lossy path"."""
+    if effect.note and effect.verdict == "slower":
+        return f"{effect.note} {effect.about}"
+    if effect.note:
+        return f"no verdict {effect.about} ({effect.note})"
+    ratio, better = effect.ratio or 1, effect.verdict == "faster"
+    if effect.verdict not in ("faster", "slower"):
+        return f"no detectable effect {effect.about}"
+    times = max(ratio, 1 / ratio)
+    if effect.objective == "rate":
+        size = f"{times:.1f} times" if times >= MANY_TIMES else f"{abs(ratio - 1):.0%}"
+        return f"{size} {'higher' if better else 'lower'} peak rate {effect.about}"
+    size = f"{times:.1f} times" if times >= MANY_TIMES else f"{abs(1 / ratio - 1):.0%}"
+    if effect.objective == "cpu":
+        return f"{size} {'less' if better else 'more'} CPU per request {effect.about}"
+    which = " for the slowest 1% of requests" if effect.objective == "p99" else ""
+    return f"{size} {'faster' if better else 'slower'}{which} {effect.about}"
+
+
+def trade(effects: Iterable[StoredEffect]) -> str:
+    """The gains, then the costs. Where it has neither, the traffic that was tried."""
+    effects = list(effects)
+    moved = [
+        each for verdict in ("faster", "slower") for each in effects if each.verdict == verdict
+    ]
+    return "; ".join(map(effect_in_words, moved or effects))
+
+
+def status_from(effects: Iterable[StoredEffect]) -> str:
+    verdicts = {each.verdict for each in effects}
+    if {"faster", "slower"} <= verdicts:
+        return "depends"
+    if "faster" in verdicts:
+        return "helps"
+    return "harms" if "slower" in verdicts else "no-detectable-effect"
