@@ -42,7 +42,7 @@ class TrafficParameters(Declared):
     loss_percent: float = 0
     mbit: float = Field(0, ge=0, le=10_000)  # this and the next: 0 leaves it as it is
     mtu: int = Field(0, ge=0, le=9000)
-    rate: float | str = 0  # requests a second, or a share of what arm A can serve, as "60%"
+    rate: float | str = 0.0  # requests a second, or a share of what arm A can serve, as "60%"
     pause_ms: float = Field(0, ge=0, le=60_000)
     burst: int = Field(0, ge=0, le=25_000)  # connections
     upload_kb: float = Field(0, ge=0, le=1_000_000)

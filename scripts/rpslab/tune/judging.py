@@ -121,12 +121,11 @@ class LineJudge:
         if line.lacks_partner:
             return f"it works together with {line.lacks_partner}, which could not be tried here"
         tried = {each.traffic for each in line.effects if each.ratio or each.verdict == "slower"}
-        for name in meant_for(line):
-            if why := self.stages.why_not_sent(name):
-                if not self.stages.traffic_is_given or "large_path" in why:
-                    return why
-            elif name not in tried | {"full-load"} and not self.stages.traffic_is_given:
-                return f"it got no verdict under the traffic {name}, which it is meant for"
+        unsent = list(map(self.stages.why_not_sent, kinds := meant_for(line)))
+        if no_large_replies := next((why for why in unsent if "large_path" in why), ""):
+            return no_large_replies
+        if kinds and kinds[0] not in tried and not self.stages.traffic_is_given:
+            return unsent[0] or f"it got no verdict under {kinds[0]}, the traffic it is meant for"
         facts = known(line.key)
         if facts and facts.beyond_the_lab and not self.stages.traffic_is_given:
             return f"it is meant for {facts.beyond_the_lab}, which the lab cannot send"
