@@ -89,6 +89,8 @@ class Reading:
 
     @property
     def client_limited(self) -> bool:
+        if self.arm.load.burst:  # it is meant to arrive as fast as the client can send it
+            return False
         saturated = self.client_busy >= CLIENT_SATURATED and self.server_busy < SERVER_SATURATED
         return saturated or self.late_share > LATE_SHARE_ALLOWED
 

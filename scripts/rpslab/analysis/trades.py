@@ -9,7 +9,7 @@ MANY_TIMES = 2
 
 def effect_in_words(effect: StoredEffect) -> str:
     """As in "7.0 times faster for far clients on a lossy path"."""
-    if effect.note and effect.verdict == "slower":
+    if effect.note and effect.verdict in ("faster", "slower"):
         return f"{effect.note} {effect.about}"
     if effect.note:
         return f"no verdict {effect.about} ({effect.note})"

@@ -117,7 +117,11 @@ def _solos(planned: PlannedExperiment, number: int = 1) -> Iterator[PlannedSetup
 
 
 def warmup_for(cold: Sequence[Arm], options: Options) -> float:
-    return options.warmup(*(max(a.server.warmup, a.traffic.warmup) for a in cold)) if cold else 0
+    needed = [max(arm.server.warmup, arm.traffic.warmup) for arm in cold]
+    # A slow reply that began in the warm-up could outlast the trial, and leave none to count.
+    if not cold or (cold[0].traffic.mostly_waits and not any(needed)):
+        return 0
+    return options.warmup(*needed)
 
 
 def cold_arms(batch: Batch) -> Iterator[tuple[PlannedSetup, PlannedTrial, list[Arm]]]:

@@ -178,11 +178,10 @@ class LineJudge:
 
 def _outcome(result: Result) -> Estimate | tuple[str, str]:
     """Its figure; or else a verdict, and what to say in place of a figure."""
-    if result.judged and result.estimate:
-        return result.estimate
     experiment = result.experiment
     trials = [each for setup in experiment.setups for each in readings(experiment, setup)]
     a, b = ([r for r in trials if r.arm.name == arm.name] for arm in (result.a, result.b))
-    if b and all(r.failures() for r in b) and not pair_problems({"a": a, "b": []}):
-        return "slower", f"requests failed ({b[0].failures()[0]})"
-    return result.verdict, result.reason
+    for failing, sound, verdict, how in ((b, a, "slower", "fail"), (a, b, "faster", "stop failing")):
+        if failing and all(r.failures() for r in failing) and not any(r.problems for r in sound):
+            return verdict, f"requests {how}"
+    return result.estimate if result.judged and result.estimate else (result.verdict, result.reason)
