@@ -6,7 +6,7 @@ from rpslab.analysis.readings import Reading, readings
 from rpslab.analysis.screening import Screen
 from rpslab.analysis.statistics import Estimate, holm
 from rpslab.analysis.trades import status_from, trade
-from rpslab.analysis.verdicts import Result, gain, judge, pair_problems, verdict_of
+from rpslab.analysis.verdicts import Result, gain, judge, verdict_of
 from rpslab.model.catalogue import known
 from rpslab.model.experiment import Experiment
 from rpslab.model.traffic import Traffic
@@ -15,7 +15,7 @@ from rpslab.store.runs import StoredExperiment
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.evidence import Evidence
 from rpslab.tune.reach import idle_counters, meant_for, only_raises, unreached
-from rpslab.tune.stages import Members, Stages
+from rpslab.tune.stages import LinesByTraffic, Members, Stages
 
 # A path bounds a trial so tightly that a difference too small to matter can still be sure.
 SMALLEST_EFFECT_ON_A_PATH = 0.05
@@ -29,13 +29,14 @@ class LineJudge:
         self.lines = stages.lines
         self.trials: list[Reading] = []  # all so far, for their counters
         self.first_screen: Screen | None = None
+        self._left: LinesByTraffic = []
 
     def kept(self) -> list[Candidate]:
         """Gives each line its status, and returns those that stay."""
         stages = self.stages
-        agenda = list(stages.lines_by_traffic())
+        agenda = stages.lines_by_traffic()
         for n, (traffic, lines) in enumerate(agenda):
-            self.evidence.expect(stages.likely_after(agenda[n + 1 :]))
+            self._left = agenda[n + 1 :]
             self._try(traffic, lines, len(agenda))
         accused = [line for line in self.lines if self._may_go(line)]
         for traffic, lines in stages.meant_traffic(accused) if stages.traffic_is_given else ():
@@ -46,11 +47,18 @@ class LineJudge:
         rest = [line for line in self.lines if line not in accused]
         return [*rest, *self._acquitted(accused, rest)]
 
+    def _expect(self, first: LinesByTraffic, done: int = 0) -> None:
+        """The time left takes in the repeats that the harms found so far will call for."""
+        repeats = self._by_worst_traffic([line for line in self.lines if self._may_go(line)])
+        self.evidence.expect(self.stages.likely_after([*first, *self._left], repeats[done:]))
+
     def _try(self, traffic: Traffic, lines: Members, kinds: int) -> None:
         stages, screened = self.stages, self.stages.is_screened(traffic)
+        self._expect([(traffic, lines)] if screened else [])
         apart = self._ruinous(traffic, lines) if screened else list(lines)
         found = {line: _outcome(result) for line, result in self._each(traffic, apart, [])}
         if rest := [line for line in lines if line not in apart]:
+            self._expect([])
             screen = Screen.of(*self._gather([stages.line_screen(traffic, rest)]))
             self.first_screen = self.first_screen or screen
             fault = next((text for each in screen.trials for text in each.faults), "")
@@ -155,18 +163,22 @@ class LineJudge:
                 line.settle("not-exercised", f"it is machine-wide, and was left at {line.now}")
                 line.add(f"Raising it cannot help here: {why[0].lower()}{why[1:]}")
 
-    def _acquitted(self, accused: Members, rest: Members) -> list[Candidate]:
-        """A line goes only if fresh set-ups show its harm again, on top of the lines that stay."""
-        self.evidence.expect(self.stages.likely_after([]))
+    def _by_worst_traffic(self, accused: Members) -> LinesByTraffic:
         worst = {
             line: min(self._deciding(line), key=lambda e: (e.verdict != "slower", e.ratio or 0))
             for line in accused
         }
+        groups = (
+            (traffic, [c for c in accused if worst[c].traffic == self.stages.whole(traffic).kind])
+            for traffic, _ in self.stages.lines_by_traffic()
+        )
+        return [(traffic, lines) for traffic, lines in groups if lines]
+
+    def _acquitted(self, accused: Members, rest: Members) -> list[Candidate]:
+        """A line goes only if fresh set-ups show its harm again, on top of the lines that stay."""
         stay = []
-        for traffic, _ in self.stages.lines_by_traffic():
-            lines = [
-                each for each in accused if worst[each].traffic == self.stages.whole(traffic).kind
-            ]
+        for done, (traffic, lines) in enumerate(self._by_worst_traffic(accused), 1):
+            self._expect([], done)
             for line, result in self._each(traffic, lines, rest, "drop"):
                 outcome = _outcome(result)
                 again = verdict_of(outcome) if isinstance(outcome, Estimate) else outcome[0]
@@ -181,7 +193,10 @@ def _outcome(result: Result) -> Estimate | tuple[str, str]:
     experiment = result.experiment
     trials = [each for setup in experiment.setups for each in readings(experiment, setup)]
     a, b = ([r for r in trials if r.arm.name == arm.name] for arm in (result.a, result.b))
-    for failing, sound, verdict, how in ((b, a, "slower", "fail"), (a, b, "faster", "stop failing")):
+    for failing, sound, verdict, how in (
+        (b, a, "slower", "fail"),
+        (a, b, "faster", "stop failing"),
+    ):
         if failing and all(r.failures() for r in failing) and not any(r.problems for r in sound):
             return verdict, f"requests {how}"
     return result.estimate if result.judged and result.estimate else (result.verdict, result.reason)

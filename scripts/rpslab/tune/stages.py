@@ -163,11 +163,17 @@ class Stages:
             shape = Design(brief=True, short_trials=8, solo=True, flame_graphs=True)
         return replace(self.compare("confirmed", "set", [], members), design=shape)
 
-    def likely_after(self, lines_left: LinesByTraffic, new_too: bool = True) -> list[Experiment]:
+    def likely_after(
+        self,
+        lines_left: LinesByTraffic,
+        repeats: LinesByTraffic | None = None,
+        new_too: bool = True,
+    ) -> list[Experiment]:
         """What is still to come, to price it. Stand-ins take the place of the later steps."""
         spare = copy(self)  # so that the real steps keep their names
         spare._names = Counter()
         likely = list(spare.first_steps(lines_left))
+        likely += [e for each in repeats or () for e in spare.each_against("drop", *each, [])]
         if not self._trying or self.options.profile == "smoke":
             return likely
         pool, confirm = self.new, spare.confirm(self._trying, duet=True)
