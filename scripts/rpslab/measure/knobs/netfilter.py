@@ -1,6 +1,9 @@
-"""The firewall as one knob: no rules, an empty table, or rules like those that Docker adds."""
+"""The firewall as one knob: no rules, an empty table, rules like Docker's, or this host's own."""
 
 from rpslab.measure.knobs.base import Check, Knob, Scope, installed
+from rpslab.measure.servers.base import Server
+from rpslab.measure.targets.base import Testbed
+from rpslab.measure.targets.host_rules import MARKER
 
 # No container is published, so no rule matches. NAT still turns on connection tracking.
 _RULES = {
@@ -55,7 +58,7 @@ done"""
 
 class Netfilter(Knob):
     risky = True
-    values = tuple(_RULES)
+    values = (*_RULES, "host")
     stock_only = "docker"
 
     @property
@@ -72,12 +75,29 @@ class Netfilter(Knob):
             ),
         ]
 
+    def probe(self, bed: Testbed, server: Server) -> str:
+        if self.value == "host" and not bed.host_rules:
+            return "it is only for a local run that has copied this host's rules"
+        return super().probe(bed, server)
+
+    def pointless(self, bed: Testbed) -> str:
+        return "this host's own rules could not be copied" if bed.host_rules is None else ""
+
+    def apply(self, bed: Testbed) -> None:
+        if self.value != "host":
+            super().apply(bed)
+            return
+        # They go with the namespace. An error would quote them, so it is not shown.
+        rules = (bed.host_rules or "").encode()
+        bed.server.host.run("sh -e >/dev/null 2>&1", rules, doing="copy this host's firewall")
+
     def reader(self) -> str:
         return (
             'case "$(nft list tables)" in\n'
             "'') echo none ;;\n"
             "'table inet rpslab_empty') echo empty-table ;;\n"
             "'table ip rpslab_docker') echo docker ;;\n"
+            f"*'table inet {MARKER}'*) echo host ;;\n"
             "*) echo rules ;;\n"
             "esac"
         )

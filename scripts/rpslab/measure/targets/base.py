@@ -37,6 +37,8 @@ class Testbed:
     # Call it before sending load. Clients that other runs share are then ours until the bed's end.
     reserve_clients: Callable[[], None] = lambda: None
     replaced: dict[str, str] = field(default_factory=dict, compare=False)  # old values, by knob
+    # Shell that loads a copy of this host's firewall. None if it could not be copied.
+    host_rules: str | None = field(default="", repr=False)
 
     __test__ = False  # not for pytest, despite its name
 
@@ -44,6 +46,7 @@ class Testbed:
 class Target(ABC):
     name: str
     can: Abilities
+    start_from = ""  # `host` or `articles`, where the lab makes the server's network itself
     stock: tuple[Setting, ...] = ()  # what is added to the host as found, to make the stock arm
     notes: tuple[str, ...] = ()  # what this testbed cannot do, and what that costs
     no_claim = ""  # why it cannot support a verdict at all

@@ -14,23 +14,14 @@ from rpslab.measure.hosts.lock import journal_lock
 from rpslab.measure.hosts.privilege import Privilege, elevate
 from rpslab.measure.targets.base import Endpoint, Target, Testbed
 from rpslab.measure.targets.cpus import cpu_mask, cpu_quota, split_cpus
+from rpslab.measure.targets.starting_host import ARTICLES_HOST, copy_this_host
 from rpslab.model.abilities import NAMESPACES
-from rpslab.model.setting import Setting
 from rpslab.store.machines import MachineIdentity
 
 NIC = "veth0"
 # 198.18.0.0/15 is set aside for benchmarks (RFC 2544). Nothing routes out of these namespaces.
 SERVER_ADDRESS, CLIENT_ADDRESS = "198.18.0.1", "198.18.0.2"
 
-# A fresh namespace lacks what the articles remove, so stock rebuilds their starting host.
-STOCK = (
-    Setting(kind="netfilter", value="docker"),
-    Setting(kind="server-flag", name="seccomp", value="on"),
-    Setting(kind="packet-socket", value="open"),
-    Setting(kind="qdisc", value="pfifo_fast"),
-    Setting(kind="congestion", value="cubic"),
-    Setting(kind="offload", name="generic-receive-offload", value="on"),
-)
 WITHOUT_ROOT = (
     "This run had no root, only a user namespace. There the lab cannot move the server's receive "
     "work to the server's CPU (RPS), defer interrupts or use perf, so expect `client-limited` "
@@ -75,14 +66,16 @@ def restore_this_machine() -> list[str]:
 class LocalTarget(Target):
     name = "local"
     can = NAMESPACES
-    stock = STOCK
 
-    def __init__(self) -> None:
+    def __init__(self, start_from: str = "articles") -> None:
         require_linux()
         self.machine = Machine(elevate())
         self.server_cpus, self.client_cpus = split_cpus(os.sched_getaffinity(0))
+        self.start_from = start_from
+        self._start = copy_this_host(self.machine, NIC) if start_from == "host" else ARTICLES_HOST
+        self.stock, self.notes = self._start.stock, self._start.notes
         if not self.machine.privilege.is_real_root:
-            self.notes = (WITHOUT_ROOT,)
+            self.notes += (WITHOUT_ROOT,)
         needed, quota = len(self.server_cpus) + len(self.client_cpus), cpu_quota()
         if self.server_cpus == self.client_cpus:
             self.no_claim = "the server and wrk had to share one core; a verdict takes two"
@@ -117,6 +110,7 @@ class LocalTarget(Target):
                 Endpoint(server, self.server_cpus, NIC, SERVER_ADDRESS, self.work),
                 (Endpoint(client, self.client_cpus, NIC, CLIENT_ADDRESS, self.work),),
                 self.can,
+                host_rules=self._start.rules,
             )
 
     def _join(self, server: Namespace, client: Namespace) -> None:
@@ -128,7 +122,8 @@ class LocalTarget(Target):
         steer = f"echo {cpu_mask(self.server_cpus)} > /sys/class/net/{NIC}/queues/rx-0/rps_cpus"
         server.run(
             f"set -e; ip link add {NIC} type veth peer name {NIC} netns {client.name}; "
-            f"{up(SERVER_ADDRESS)}; {steer if self.machine.privilege.is_real_root else ':'}",
+            f"{up(SERVER_ADDRESS)}; {steer if self.machine.privilege.is_real_root else ':'}; "
+            f"{self._start.sysctls}",
             doing="make a veth pair",
         )
         # Without TSO here, GRO at the other end puts veth in NAPI mode, like a real driver.
