@@ -121,7 +121,8 @@ def test_a_firewall_that_drops_everything_is_walked_and_drops_nothing(rules):
 
 def test_a_run_measures_only_what_the_host_has_and_stores_no_rule(tmp_path):
     lab = [sys.executable, "-P", "-m", "rpslab"]
-    run = ["run", "netfilter", "packet-socket", "--server", "static-nginx", "--profile", "smoke"]
+    run = ["run", "netfilter", "packet-socket", "--server-cmd", SERVER, "--profile", "smoke"]
+    run += ["-p", "path", "/", "-p", "connections", "2"]
     on_host(NFT, *lab, *run, "-p", "variants", "false", "--data", tmp_path, "--no-site")
     rows = json.loads(on_host("", *lab, "results", "--json", "--data", tmp_path))
     verdicts = {row["comparison"]: row["verdict"] for row in rows}

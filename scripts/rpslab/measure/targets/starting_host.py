@@ -20,6 +20,7 @@ _NUMBERS = re.compile(r"-?\d+([ ,-]+\d+)*")
 # Other devices' keys, and those that could keep the client from reaching or pinging the server.
 _NEVER_COPIED = re.compile(
     r"/neigh/|/conf/lo/|^ipv6/conf/(?!all/|default/)|/(arp_|drop_|icmp_echo_ignore_all|bindv6only)"
+    r"|ping_group_range"  # a user namespace shows other numbers for the same groups
 )
 
 
