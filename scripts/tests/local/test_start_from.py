@@ -12,6 +12,7 @@ from rpslab.model.options import parse_options
 from rpslab.store.records import Manifest
 
 DEVICES = """
+ip link set lo up
 ip link add eth7 type veth peer name eth8; ip link set eth7 up; ip link set eth8 up
 ip addr add 192.0.2.1/24 dev eth7; ip route add default dev eth7
 """
@@ -29,11 +30,11 @@ table inet wall {
     chain raw { type filter hook prerouting priority -300; tcp dport 8080 tcp dport set 9; }
     chain input {
         type filter hook input priority 0; policy drop
-        iif "eth8" accept
+        iif "eth8" accept; iif "lo" accept
         ct state vmap { invalid : drop, established : accept, new : jump web }
         iif "eth7" ip saddr @banned counter drop
     }
-    chain output { type filter hook output priority 0; policy drop; }
+    chain output { type filter hook output priority 0; policy drop; oif "lo" accept; }
     chain nat { type nat hook prerouting priority -100; tcp dport 8080 redirect to 9; }
 }
 table netdev edge {
