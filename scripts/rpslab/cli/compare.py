@@ -59,7 +59,7 @@ def _kept(paths: Sequence[str], in_full: bool) -> dict[str, str]:
 @click.option("--a", "command_a", metavar="CMD", required=True, help="The yardstick.")
 @click.option("--b", "command_b", metavar="CMD", required=True, help="The challenger.")
 @shared.service_option
-@click.option("--stock", is_flag=True, help="Give both arms the stock arm's network settings.")
+@click.option("--stock", is_flag=True, help="Start from the articles' host, not from this one.")
 @click.option("--knob", "knobs", metavar="KNOB=VALUE", multiple=True, help="Set it in both arms.")
 @click.option("--keep", metavar="FILE", multiple=True, help="Store this config file's numbers.")
 @click.option("--fail-below", metavar="PERCENT", help="Exit 3 on a larger loss, 4 if undecided.")
@@ -86,18 +86,19 @@ def compare(
     duet, each in its own namespace; `-p duet false` interleaves them.
     """
     given = shared.given_parameters(flags)
-    duet = (
-        "services" not in given and abilities_of(str(given.get("target", "local"))).on_this_machine
-    )
+    is_local = abilities_of(str(given.get("target", "local"))).on_this_machine
+    duet = is_local and "services" not in given
+    if is_local:
+        start_from = given.setdefault("start_from", "articles" if stock else "host")
+        if stock and start_from != "articles":
+            raise LabError("--stock means `-p start_from articles`. Give only one of them.")
     options = parse_options({"duet": duet, "run": new_run_id()} | given)
     refuse_unused(given, None)
     shared.check_writable(data_folder(options.data) / "runs", "--data")
     a, b = (command_server(command, options, options.duet) for command in (command_a, command_b))
     settings, kept, _ = list(map(_knob, knobs)), _kept(keep, options.store_in_full), options.load
     arms, design = two_arms(a, settings, settings, b), Design(solo=True, flame_graphs=True)
-    experiment = Experiment(
-        COMPARE, COMPARE, arms, design=design, bare=not stock, role=COMPARE, subject=COMPARE
-    )
+    experiment = Experiment(COMPARE, COMPARE, arms, design=design, role=COMPARE, subject=COMPARE)
     shared.prepare_this_machine(options, yes)
     target = open_target(options)
     for text in target.notes:
@@ -106,7 +107,7 @@ def compare(
     with open_session(target, options, b, progress.report) as session:
         with session.planner() as planner:
             for setting in planner.here(settings):
-                if why := planner.obstacle(setting, b, bare=not stock):
+                if why := planner.obstacle(setting, b):
                     raise LabError(f"Cannot set {setting}: {why}. Leave that --knob out.")
             progress.seconds[COMPARE] = work_of([planner.plan(experiment)], options).seconds()
         session.check_server(a)

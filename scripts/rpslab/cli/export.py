@@ -17,6 +17,7 @@ from rpslab.model.options import Options
 from rpslab.store.runs import Run
 from rpslab.tune.export.annotated import annotated_files
 from rpslab.tune.export.files import export_files, write_files
+from rpslab.tune.export.lines import stock_caveat
 from rpslab.tune.reading import tuning_files
 
 _SERVER = ("server_cmd", "tune_from")  # with its name, these tell one server from another
@@ -79,8 +80,6 @@ def export(
     if not advice.switched_on:
         click.echo("  Nothing is switched on.")
     print_paragraph(advice.summary)
-    if chosen.manifest.target == "local":
-        click.echo(
-            "Its stock arm was constructed, so measure the real hosts before you apply this."
-        )
+    if caveat := stock_caveat(chosen):
+        print_paragraph(caveat)
     click.echo(written)

@@ -19,7 +19,6 @@ from rpslab.measure.servers.identity import keyed_digest, listening_programs, na
 from rpslab.measure.targets.base import Target, Testbed
 from rpslab.measure.trials.arms import live_arm
 from rpslab.model.arm import Arm
-from rpslab.model.experiment import COMPARE
 from rpslab.model.options import Options
 from rpslab.model.setting import Setting
 from rpslab.root import lab_root
@@ -34,6 +33,7 @@ SECRET = {"headers": "<header>", "body": "<body>", "expect_body": "<body>"}
 # Other text is hidden, so that a new parameter is private until it is listed here.
 _PUBLIC_TEXT = {
     *("target", "server", "server_dir", "label", "consent", "continues", "method", "secrets"),
+    "start_from",
     *("objective", "generator", "requests", "path", "large_path"),  # the writer masks a path
 }
 SERVER_DIGEST, PRIVATE_DIGEST = "server digest", "digest of what is hidden"
@@ -131,24 +131,25 @@ def begin_run(
     hosts = _fingerprints(bed)
     digests = _digests(target, bed, options, server)
     if (writer.folder / "manifest.json").exists():
-        _check_unchanged(writer, options, hosts, digests)
+        _check_unchanged(writer, target, options, hosts, digests)
         return
     for role, fingerprint in hosts.items():
         writer.add(f"hosts/{role}.json", fingerprint)
     if options.profile != "smoke":
         endpoint, cpus = bed.server, hosts["server"].cpus
         writer.add("hosts/costs.json", price_host(endpoint.host, endpoint.cpus[0], cpus))
-    constructed = list(chapters) != [COMPARE]
     lacking = [
         f"The stock arm of {server.name} lacks {setting}: {why}."
         for setting in target.stock
-        if constructed and (why := knob_for(setting).probe(bed, server))
+        if (why := knob_for(setting).probe(bed, server))
     ]
     given = {
         k: _stored_parameter(k, v, options)
         for k, v in options.changed().items()
         if k not in PRIVATE
     }
+    if target.start_from == "host":
+        given["start_from"] = "host"
     manifest = Manifest.model_validate(
         {
             "id": writer.folder.name,
@@ -170,6 +171,8 @@ def begin_run(
 def resumed_parameters(manifest: Manifest, given: dict[str, object]) -> dict[str, object]:
     """A run's own parameters, under those given now. What was scrubbed must be given again."""
     stored = {name: v for name, v in manifest.parameters.items() if name != "variants"}
+    if manifest.start_from:
+        stored["start_from"] = manifest.start_from
     scrubbed = {name for name, value in stored.items() if re.search(r"<[a-z]+>", str(value))}
     if lacking := sorted(scrubbed - given.keys() - {"label"}):
         raise LabError(
@@ -180,7 +183,11 @@ def resumed_parameters(manifest: Manifest, given: dict[str, object]) -> dict[str
 
 
 def _check_unchanged(
-    writer: RunWriter, options: Options, hosts: dict[str, Fingerprint], digests: dict[str, str]
+    writer: RunWriter,
+    target: Target,
+    options: Options,
+    hosts: dict[str, Fingerprint],
+    digests: dict[str, str],
 ) -> None:
     run = writer.run
     then = {
@@ -188,12 +195,14 @@ def _check_unchanged(
         "profile": run.manifest.profile,
         "server's binary": run.manifest.tools.get(SERVER_DIGEST),
         "hosts": list(run.hosts),
+        "start_from": run.manifest.start_from or target.start_from,
     }
     today: dict[str, object] = {
         "target": options.target,
         "profile": options.profile,
         "server's binary": digests[SERVER_DIGEST],
         "hosts": list(hosts),
+        "start_from": target.start_from,
     }
     changed = [what for what in then if then[what] != today[what]]
     if run.manifest.tools.get(PRIVATE_DIGEST) not in (None, digests.get(PRIVATE_DIGEST)):

@@ -69,6 +69,7 @@ class Options(TrafficParameters):
     consent: str = ""
     variants: bool = True
     continues: str = Field("", pattern=r"^(run-[\w-]{1,80})?$")
+    start_from: Literal["", "host", "articles"] = ""  # targets/choose.py has the default
     article: Literal["fei", "richards", "both"] = "fei"
 
     tune_from: list[str] = []
@@ -173,6 +174,8 @@ class Options(TrafficParameters):
         idle: dict[str, str] = {}
         if self.target != "ssh":
             idle |= dict.fromkeys(("server_host", "client_hosts"), "it is for the ssh target")
+        if self.target != "local":
+            idle["start_from"] = "a real host is measured as it is found"
         if self.target == "local":
             idle |= dict.fromkeys(("hosts", "address"), "the local target starts its own server")
         elif self.target in ("ssh", "aws"):

@@ -32,6 +32,13 @@ class Manifest(Document):
     tools: dict[str, str] = {}
     notes: list[str] = []  # what this testbed could not do, and what that costs
 
+    @property
+    def start_from(self) -> str:
+        """What stock was on `local`: a copy of the `host`, or the `articles`' constructed one.
+        Runs that do not say are the latter, but for `compare`, which could have neither."""
+        unsaid = "articles" if self.target == "local" and self.chapters != ["compare"] else ""
+        return str(self.parameters.get("start_from", unsaid))
+
 
 class Fingerprint(Document):
     """An allow-list: nothing else about a host is stored."""

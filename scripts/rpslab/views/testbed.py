@@ -58,10 +58,11 @@ def conditions_view(run: Run | None, chapter: str) -> View:
     if not (run and plans):
         return View()
     server, *clients = (len(host.used_cpus) or host.cpus for host in run.hosts.values())
-    local = (
-        " They were namespaces of one machine, joined by a veth pair, where stock is a "
-        "reconstruction of the articles' starting host."
-    )
+    stock = {
+        "articles": ", where stock is a reconstruction of the articles' starting host",
+        "host": ", where stock is a copy of that machine's own network settings",
+    }.get(run.manifest.start_from, "")
+    local = f" They were namespaces of one machine, joined by a veth pair{stock}."
     missing: dict[str, dict[str, None]] = {}
     for plan in plans:
         for name, why in (plan.left_out | {arm.name: arm.left_out for arm in plan.arms}).items():

@@ -6,6 +6,18 @@ from collections.abc import Callable
 from rpslab.analysis.advice import Advice, Item
 from rpslab.analysis.verdicts import control_warning
 from rpslab.model.setting import Setting
+from rpslab.store.runs import Run
+
+_CAVEATS = {
+    "articles": "That run's stock arm was constructed, in network namespaces joined by veth: it is "
+    "not this host as found. Measure on the real hosts (--target ssh) first.",
+    "host": "That run started from a copy of its machine's network settings, in namespaces joined "
+    "by veth, with no real NIC. Measure on the real hosts (--target ssh) first.",
+}
+
+
+def stock_caveat(run: Run) -> str:
+    return _CAVEATS.get(run.manifest.start_from, "")
 
 
 def comment(text: str) -> list[str]:
@@ -21,12 +33,8 @@ def header(advice: Advice) -> list[str]:
         f"Written by rpslab from {run.id}, measured on {run.machine} with the server "
         f"{run.manifest.server}. {advice.summary}"
     )
-    if run.manifest.target == "local":
-        lines.append("#")
-        lines += comment(
-            "That run's stock arm was constructed, in network namespaces joined by veth: it is "
-            "not this host as found. Measure on the real hosts (--target ssh) first."
-        )
+    if caveat := stock_caveat(run):
+        lines += ["#", *comment(caveat)]
     if warning := control_warning(run):
         lines += ["#", *comment(warning)]
     return lines
