@@ -17,8 +17,8 @@ from rpslab import LabError, load
 from rpslab.chapters.chapter import Chapter
 from rpslab.cli.run import run
 from rpslab.measure import loop
-from rpslab.measure import session as benches
 from rpslab.measure.hosts.ssh_session import Session
+from rpslab.measure.session import MOST_RESTS
 from rpslab.measure.targets.aws.access import standing_stacks
 from rpslab.model.abilities import START_ROUND_TRIPS, TRIAL_ROUND_TRIPS
 from ssh.sshd_hosts import sh
@@ -51,7 +51,7 @@ def in_this_process(monkeypatch):
         return ""
 
     monkeypatch.setattr("rpslab.cli.measuring.run_notebook", run_notebook)
-    monkeypatch.setattr(benches, "REST_SECONDS", 0)
+    monkeypatch.setattr("rpslab.measure.session.REST_SECONDS", 0)
 
 
 def rehearse(*words):
@@ -83,7 +83,7 @@ def test_the_whole_command_ends_in_a_site_and_no_instance(hosts, tmp_path):
 def test_a_lost_server_costs_only_its_own_part_and_is_continued(
     hosts, in_this_process, tmp_path, monkeypatch
 ):
-    keep, cut = loop._keep, threading.Event()
+    play, cut, disturbed_at = loop._play, threading.Event(), set()
 
     def cut_ssh_in_mid_trial():
         wait_for(lambda: "wrk" in hosts.processes("c6in.4xlarge").values())
@@ -94,13 +94,16 @@ def test_a_lost_server_costs_only_its_own_part_and_is_continued(
 
     def disturbed(session, boot, batch):
         server, step = session.target.inventory.server, batch[0].planned.plan.a.x
+        if (server, step) in disturbed_at:  # a further attempt is left in peace
+            return play(session, boot, batch)
+        disturbed_at.add((server, step))
         if (server, step) == ("server2", 2):
             hosts.switch_off("c6gn.xlarge")
         if (server, step) == ("server1", 4):
             threading.Thread(target=cut_ssh_in_mid_trial, daemon=True).start()
-        keep(session, boot, batch)
+        return play(session, boot, batch)
 
-    monkeypatch.setattr(loop, "_keep", disturbed)
+    monkeypatch.setattr(loop, "_play", disturbed)
     said = rehearse("articles", *BRIEF, "--no-site")
     assert isinstance(said.exception, LabError), said.output + repr(said.exception)
     assert cut.is_set()
@@ -109,7 +112,7 @@ def test_a_lost_server_costs_only_its_own_part_and_is_continued(
     lost = re.search(r"on a new stack.* --resume (\S+)", said.stderr)[1]
     assert steps[lost] == [0, 1]
 
-    monkeypatch.setattr(loop, "_keep", keep)
+    monkeypatch.setattr(loop, "_play", play)
     said = rehearse("--resume", lost, "--no-site", "--server-type", "c6in.xlarge")
     assert said.exit_code == 0, said.output + repr(said.exception)
     further = cells(tmp_path).query("run not in @steps.index")
@@ -140,5 +143,5 @@ def test_breaches_count_by_their_share_and_a_set_up_takes_few_round_trips(
     said = rehearse("articles", *BRIEF, "--no-site", "--server-type", "c6in.xlarge")
     assert said.exit_code == 0, said.output + repr(said.exception)
     assert cells(tmp_path).set_index("x").valid.tolist() == [True] * 2 + [False] * 3 + [True] * 2
-    assert len(counts) == 7 + benches.MOST_RESTS
+    assert len(counts) == 7 + MOST_RESTS
     assert max(counts[1:]) <= START_ROUND_TRIPS + TRIAL_ROUND_TRIPS <= 15, json.dumps(counts)

@@ -23,23 +23,23 @@ def experiments(round, variants=True):
     }
 
 
-def sides(chapter, name):
-    return [side.settings for side in experiments(ROUNDS[chapter])[name].sides]
+def settings_of_arms(chapter, name):
+    return [arm.settings for arm in experiments(ROUNDS[chapter])[name].arms]
 
 
 def test_both_arms_have_what_a_round_needs():
-    a, b = sides("interrupts", "interrupts")
+    a, b = settings_of_arms("interrupts", "interrupts")
     assert a == ROUNDS["locality"].knobs
     assert b == ROUNDS["locality"].knobs + ROUNDS["interrupts"].knobs
 
 
 def test_leaving_a_round_out_also_drops_those_that_need_it():
-    a, b = sides("all-together", "without-locality")
+    a, b = settings_of_arms("all-together", "without-locality")
     assert set(a) - set(b) == {*ROUNDS["locality"].knobs, *ROUNDS["interrupts"].knobs}
 
 
 def test_a_tuned_variant_has_the_whole_ladder_in_both_arms():
-    a, b = sides("custom-kernel", "general-tuned")
+    a, b = settings_of_arms("custom-kernel", "general-tuned")
     assert set(a) == {knob for r in ROUNDS.values() if r.ladder for knob in r.knobs}
     assert [str(knob.value) for knob in set(b) - set(a)] == ["general"]
 
@@ -51,7 +51,7 @@ def planned(literal, **options):
 
 
 def started(literal, **options):
-    """For each sitting and each of its trials, the arms that are started for it."""
+    """For each batch and each of its trials, the arms that are started for it."""
     plans, options = planned(literal, setups=2, **options)
     return [
         ["".join(arm.name for arm in cold) for _, _, cold in cold_arms(batch)]

@@ -13,7 +13,7 @@ from rpslab.measure.servers.custom import Command
 from rpslab.measure.targets.inventory import Inventory
 from rpslab.measure.targets.ssh import SshTarget
 from rpslab.measure.trials.arms import apply_settings, live_arm
-from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.measure.trials.trial import run_trial
 from rpslab.model.arm import Arm
 from rpslab.model.traffic import Traffic
 from rpslab.store.measurements import parse_output
@@ -52,13 +52,13 @@ def test_delay_and_loss_take_effect_and_are_undone(guest, hosts_file, server_cmd
     )
     before = guest.run(f"modprobe ifb numifbs=0; {look}")
     load = Traffic(connections=32, duration=4, delay_ms=100, loss_percent=10)
-    spec, harvest = Arm("a", Command(server_cmd, False), [], load), Harvest()
+    spec = Arm("a", Command(server_cmd, False), [], load)
     with target.session(), live_arm(target, spec, 8080) as arm:
-        run_trial(Wrk(), [arm], harvest)
-    measured = parse_output(harvest.raw["a1.wrk.txt"])
+        (raw,) = run_trial(Wrk(), [arm])
+    measured = parse_output(raw.files[".wrk.txt"])
     assert measured.requests <= 32 * measured.seconds / 0.1
     assert measured.percentile(50) > 98_000
-    assert harvest.trials[0].counters["TcpRetransSegs"] > 0.03 * measured.requests > 0
+    assert raw.trial.counters["TcpRetransSegs"] > 0.03 * measured.requests > 0
     assert guest.run(look) == before
 
 

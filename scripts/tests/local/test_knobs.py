@@ -14,7 +14,7 @@ from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.servers.starting import start_server
 from rpslab.measure.trials.arms import LiveArm, apply_settings, live_arm
-from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.measure.trials.trial import run_trial
 from rpslab.model.arm import Arm, two_arms
 from rpslab.model.experiment import Experiment
 from rpslab.model.setting import Setting, layered
@@ -185,7 +185,7 @@ def test_the_hosts_own_firewall_comes_back(session):
 )
 def test_local_never_sets_what_belongs_to_the_whole_machine(session, knob):
     with session.planner() as planner:
-        plan = planner.plan(Experiment("test", "test", "round", two_arms([], [knob]))).plan
+        plan = planner.plan(Experiment("test", "test", two_arms(session.server, [], [knob]))).plan
     assert plan.not_run == "skipped"
     assert knob.key in plan.reason
 
@@ -195,20 +195,19 @@ def test_a_knob_that_already_has_its_value_is_not_measured(session):
         found = knob_for(setting("sysctl", "", "net.core.somaxconn")).read(planner.bed)
         same = setting("sysctl", found, "net.core.somaxconn")
         assert (
-            planner.plan(Experiment("t", "t", "round", two_arms([], [same]))).plan.not_run
+            planner.plan(Experiment("t", "t", two_arms(session.server, [], [same]))).plan.not_run
             == "already-set"
         )
 
 
 def test_a_knob_that_something_overwrites_spoils_the_trial(session):
     knobs = [*session.server.stock, setting("sysctl", "999", "net.core.somaxconn")]
-    harvest = Harvest()
     with live_arm(
         session.target, Arm("a", session.server, knobs, session.options.load), 8080
     ) as arm:
         arm.bed.server.host.run("echo 5 > /proc/sys/net/core/somaxconn")
-        run_trial(Wrk(), [arm], harvest)
-    assert harvest.trials[0].problems == [
+        (raw,) = run_trial(Wrk(), [arm])
+    assert raw.trial.problems == [
         "sysctl net.core.somaxconn changed from 999 to 5 during the trial"
     ]
 

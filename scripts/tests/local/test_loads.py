@@ -13,7 +13,7 @@ from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.loop import measure
 from rpslab.measure.servers.custom import Command
 from rpslab.measure.trials.arms import live_arm
-from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.measure.trials.trial import run_trial
 from rpslab.model.arm import Arm, two_arms
 from rpslab.model.experiment import Experiment
 from rpslab.model.request_mix import read_mix
@@ -29,7 +29,9 @@ def compared(session, kind):
         update={"setups": 1, "connections": 64, "path": "/"}
     )
     session.provision()
-    measure(session, [Experiment("x", "x", "round", two_arms([], []), bare=True)])
+    measure(
+        session, [Experiment("x", "x", two_arms(session.server, [], []), bare=True, role="round")]
+    )
     lab = load(session.options.data)
     return lab.comparisons.iloc[0], lab.results(lab.opened[0])[0]
 
@@ -38,10 +40,8 @@ def one_trial(session, command, settings=(), **asked):
     spec = Arm(
         "a", Command(command, False), settings, Traffic(connections=8, duration=0.6, **asked)
     )
-    harvest = Harvest()
     with live_arm(session.target, spec, 8080) as arm:
-        run_trial(Wrk(), [arm], harvest)
-    return harvest.trials[0]
+        return run_trial(Wrk(), [arm])[0].trial
 
 
 @pytest.mark.parametrize("status", ["302", "204"])
@@ -108,9 +108,9 @@ def test_churn_opens_a_connection_for_each_request(session, tmp_path):
 def test_a_log_is_capped(session):
     spec = Arm("a", Command(f"{ODD} chatty", False), [], Traffic(connections=8, duration=1))
     with live_arm(session.target, spec, 8080) as arm:
-        run_trial(Wrk(), [arm], harvest := Harvest())
+        (raw,) = run_trial(Wrk(), [arm])
         size = arm.bed.server.host.run(f"sleep 1.5; stat -c %s {arm.running.process.files}.log")
-    assert harvest.trials[0].counters["TcpOutSegs"] * 2000 > 2 << 20 > int(size)
+    assert raw.trial.counters["TcpOutSegs"] * 2000 > 2 << 20 > int(size)
 
 
 def test_delay_works_or_is_refused_in_one_line(session):
@@ -156,7 +156,8 @@ def test_the_congestion_sysctl_is_not_masked_by_stocks_route(session):
             update={"value": planner.bed.server.host.run("sysctl -n " + reno.name).strip()}
         )
         plans = [
-            planner.plan(Experiment("x", "x", "round", two_arms([], [s]))) for s in (reno, found)
+            planner.plan(Experiment("x", "x", two_arms(session.server, [], [s])))
+            for s in (reno, found)
         ]
     assert bool(plans[1].plan.not_run) == (found.value == "cubic")
     with live_arm(session.target, plans[0].arms[1], 8080) as arm:

@@ -12,7 +12,7 @@ from rpslab.analysis.readings import Reading
 from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.servers.custom import Command
 from rpslab.measure.trials.arms import live_arm
-from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.measure.trials.trial import run_trial
 from rpslab.model.arm import Arm
 from rpslab.model.traffic import Traffic
 from rpslab.store.measurements import parse_output
@@ -35,12 +35,11 @@ def pem(tmp_path_factory):
 def trial_of(session, command, pem, asked, warmup=0):
     load = Traffic(**{"connections": 40, "duration": 0.7} | asked)
     server = Command(f"{command} {pem}" if load.scheme == "https" else command, False)
-    with live_arm(session.target, Arm("a", server, [], load, short=True), 8080) as arm:
-        run_trial(Wrk(), [arm], harvest := Harvest(), warmup)
-    (trial,) = harvest.trials
+    with live_arm(session.target, Arm("a", server, [], load), 8080) as arm:
+        (raw,) = run_trial(Wrk(), [arm], warmup)
     stored = StoredArm(name="a", server="x", load=load.model_dump())
-    measured = parse_output(harvest.raw[trial.outputs[0]])
-    return Reading(SimpleNamespace(folder=Path("setup-01")), stored, trial, measured)
+    measured = parse_output(raw.files[raw.trial.outputs[0]])
+    return Reading(SimpleNamespace(folder=Path("setup-01")), stored, raw.trial, measured)
 
 
 def complaints(reading):

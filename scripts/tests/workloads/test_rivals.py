@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from rpslab.measure.load.wrk import Wrk, wrk_clients
+from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.servers.custom import named_server, rival_names
 from rpslab.measure.targets.local import LocalTarget
 from rpslab.measure.trials.arms import live_arm
-from rpslab.measure.trials.trial import Harvest, run_trial
+from rpslab.measure.trials.trial import run_trial
 from rpslab.model.arm import Arm
 from rpslab.model.traffic import Traffic
 from rpslab.root import lab_root
@@ -45,7 +45,7 @@ def test_no_lock_names_a_private_registry():
 @pytest.mark.parametrize("name", rival_names() if CHOSEN == "all" else CHOSEN.split())
 def test_a_rival_builds_and_serves(name, tmp_path, monkeypatch):
     monkeypatch.setenv("RPSLAB_STATE", str(tmp_path))
-    server, target, harvest = named_server(name), LocalTarget(), Harvest()
+    server, target = named_server(name), LocalTarget()
     target.server_cpus = tuple(sorted(os.sched_getaffinity(0)))[:2]  # so that it has two workers
     with target.session():
         with target.testbed() as bed:
@@ -53,8 +53,8 @@ def test_a_rival_builds_and_serves(name, tmp_path, monkeypatch):
         with live_arm(
             target, Arm("a", server, [], Traffic(connections=8, duration=1)), 8080
         ) as arm:
-            run_trial(Wrk(), [arm], harvest)  # checks the body first
-            arm.spec = Arm("a", server, [], Traffic(path="/missing", expect_status=404))
-            wrk_clients(arm)[0].check_reply()
-    report = harvest.raw["a1.wrk.txt"]
+            (raw,) = run_trial(Wrk(), [arm])  # checks the body first
+            arm.arm = Arm("a", server, [], Traffic(path="/missing", expect_status=404))
+            Wrk().check(arm)
+    report = raw.files[".wrk.txt"]
     assert '"read":0,"write":0,"status":0' in report

@@ -16,6 +16,8 @@ from rpslab.measure.servers.custom import Command, named_server
 from rpslab.measure.targets.inventory import Inventory
 from rpslab.measure.targets.ssh import SshTarget
 from rpslab.measure.trials import arms, trial
+from rpslab.model.abilities import RENTED_HOSTS
+from rpslab.model.arm import Arm
 from rpslab.model.options import Options
 from rpslab.model.setting import Setting
 from rpslab.model.traffic import Traffic
@@ -50,7 +52,7 @@ def test_a_risky_round_waits_for_consent_and_a_reboot_for_its_own(hosts, invento
         assert reason(firewall, "mine") == ""
         assert "--consent reboot`" in reason(boot, "all")
         assert reason(boot, "mine,reboot") == ""
-        target.disposable = True
+        target.can = RENTED_HOSTS
         assert reason(firewall, "") == ""
         assert "--consent reboot`" in reason(boot, "")
     assert hosts.run("bench-server", "nft list tables; nft flush ruleset") == "table inet own"
@@ -62,18 +64,16 @@ def test_a_set_up_is_repeated_after_a_lost_connection_or_a_breach(
     monkeypatch.setattr(session, "REST_SECONDS", 0)
     breaches = itertools.count(step=5000)
     monkeypatch.setattr(
-        trial, "allowances", lambda _: Counter(pps_allowance_exceeded=next(breaches))
+        trial, "allowances", lambda *_: Counter(pps_allowance_exceeded=next(breaches))
     )
     target, jsond, said = SshTarget(inventory), named_server("jsond"), []
 
     def measure():
-        harvest = trial.Harvest()
-        spec = arms.Arm("a", jsond, jsond.stock, Traffic(connections=2, duration=1))
+        spec = Arm("a", jsond, jsond.stock, Traffic(connections=2, duration=1))
         with arms.live_arm(target, spec, 8080) as arm:
             if not said:
                 arm.bed.server.host.run(CUT_THIS_CONNECTION)
-            trial.run_trial(Wrk(), [arm], harvest)
-        return {"one": harvest.files}
+            return {"one": trial.setup_files(trial.run_trial(Wrk(), [arm]))}
 
     options = Options(data=str(tmp_path), run="run-1")
     with session.open_session(target, options, jsond, said.append) as opened:
