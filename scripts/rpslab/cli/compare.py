@@ -14,6 +14,7 @@ from rpslab.cli import shared
 from rpslab.cli.comparison_report import ComparisonReport
 from rpslab.cli.output import Progress
 from rpslab.errors import LabError
+from rpslab.masking import masked_file
 from rpslab.measure.duration import work_of
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.loop import measure
@@ -26,7 +27,6 @@ from rpslab.model.experiment import COMPARE, Design, Experiment
 from rpslab.model.options import parse_options
 from rpslab.model.setting import Setting
 from rpslab.root import data_folder
-from rpslab.store.masking import masked_file
 from rpslab.store.writer import new_run_id
 from rpslab.user_text import read_user_text
 

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from rpslab.errors import LabError
+from rpslab.masking import HIDDEN, masked_command
 from rpslab.measure.hosts.costs import price_host
 from rpslab.measure.hosts.fingerprint import take_fingerprint
 from rpslab.measure.knobs.kinds import knob_for
@@ -23,7 +24,6 @@ from rpslab.model.experiment import COMPARE
 from rpslab.model.options import Options
 from rpslab.model.setting import Setting
 from rpslab.root import lab_root
-from rpslab.store.masking import HIDDEN, masked_command
 from rpslab.store.records import Fingerprint, Manifest
 from rpslab.store.scrub import Scrubber, request_secrets
 from rpslab.store.writer import RunWriter, now

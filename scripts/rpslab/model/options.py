@@ -16,12 +16,12 @@ from pydantic import (
 )
 
 from rpslab.errors import LabError
+from rpslab.masking import masked_path
 from rpslab.model.abilities import Abilities, abilities_of
 from rpslab.model.objective import OBJECTIVES
 from rpslab.model.request_mix import read_mix
 from rpslab.model.traffic import Traffic, TrafficParameters, checked_path
 from rpslab.root import is_bundled
-from rpslab.store.masking import masked_path
 
 MOST_SETUPS = 99
 LONGEST_BODY = 65_536

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
 
+from rpslab.masking import masked_path
 from rpslab.model.options import SHORTEST_SECRET
 from rpslab.model.traffic import Traffic
-from rpslab.store.masking import masked_path
 from rpslab.store.records import StoredTraffic
 
 _COMMON_ACCOUNTS = {"root", "nobody"}

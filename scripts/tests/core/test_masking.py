@@ -2,10 +2,10 @@
 
 import pytest
 
+from rpslab.masking import masked_command, masked_file, masked_log, masked_path, program_in
 from rpslab.measure.servers.custom import choose_server
 from rpslab.measure.servers.identity import keyed_digest
 from rpslab.model.options import parse_options
-from rpslab.store.masking import masked_command, masked_file, masked_log, masked_path, program_in
 from rpslab.store.scrub import Scrubber
 
 

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
+from rpslab.masking import masked_command
 from rpslab.measure.hosts.host import Account, Host
 from rpslab.measure.targets.base import Endpoint
 from rpslab.model.setting import Setting
-from rpslab.store.masking import masked_command
 
 
 class Server(ABC):

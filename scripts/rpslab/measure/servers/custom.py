@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rpslab.errors import LabError
+from rpslab.masking import program_in
 from rpslab.measure.hosts.host import quote
 from rpslab.measure.servers.base import Server, fill
 from rpslab.measure.servers.building import build, digest_of
@@ -17,7 +18,6 @@ from rpslab.measure.targets.base import Endpoint
 from rpslab.model.options import Options
 from rpslab.model.setting import Setting, layered
 from rpslab.root import is_bundled, lab_root
-from rpslab.store.masking import program_in
 from rpslab.store.scrub import request_secrets
 from rpslab.user_text import read_toml
 

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from rpslab.errors import LabError
+from rpslab.masking import CODE_FILE, programs_in
 from rpslab.measure.hosts.host import Host, quote
 from rpslab.measure.hosts.process import Process
-from rpslab.store.masking import CODE_FILE, programs_in
 
 _CONFIGURATION = r"\.(conf|cfg|ini|toml|ya?ml)$"
 

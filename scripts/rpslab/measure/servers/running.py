@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rpslab.errors import LabError
+from rpslab.masking import HIDDEN, hidden_in, masked_log, masked_path
 from rpslab.measure.hosts.host import tail
 from rpslab.measure.hosts.process import Process
 from rpslab.measure.servers.base import Server
 from rpslab.model.options import SHORTEST_SECRET
-from rpslab.store.masking import HIDDEN, hidden_in, masked_log, masked_path
 
 POLICIES = {"other": 0, "fifo": 1, "batch": 3}
 ALL_DESCRIPTORS = 'ulimit -n "$(ulimit -Hn)"'

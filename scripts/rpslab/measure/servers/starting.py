@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from rpslab.errors import LabError
+from rpslab.masking import program_in
 from rpslab.measure.hosts.host import Job, quote
 from rpslab.measure.hosts.process import Process
 from rpslab.measure.servers.base import Server, fill
@@ -18,7 +19,6 @@ from rpslab.measure.servers.running import (
 )
 from rpslab.measure.targets.base import Endpoint
 from rpslab.model.setting import Setting
-from rpslab.store.masking import program_in
 
 START_SECONDS = 30
 FEWEST_CPUS_TO_SPLIT = 4
