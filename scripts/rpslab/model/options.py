@@ -59,7 +59,7 @@ EFFORTS = {
 class Options(TrafficParameters):
     """docs/commands.md says what each one means."""
 
-    target: str = "local"  # targets/choose.py knows them
+    target: str = "local"  # measure/targets/choose.py knows them
     profile: Literal["smoke", "quick", "full"] = "quick"
     data: str = ""
     run: str = Field("", pattern=r"^(run-[\w-]{1,80})?$")

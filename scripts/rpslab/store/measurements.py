@@ -15,7 +15,7 @@ Histogram = dict[int, int]  # by microseconds, in buckets 2% wide
 
 
 class Served(BaseModel):
-    """What generators/watch.c saw of each reply and connection."""
+    """What measure/load/watch.c saw of each reply and connection."""
 
     replies: Count = 0
     other_status: Count = 0  # than those of the replies that were checked before the trial
