@@ -60,6 +60,13 @@ def own_journal_and_lock(tmp_path_factory):
     os.environ["RPSLAB_STATE"] = str(tmp_path_factory.mktemp("state"))
 
 
+@pytest.fixture
+def fake_lab(monkeypatch, tmp_path):
+    from fakes import FakeLab  # slow to import
+
+    return FakeLab(monkeypatch, tmp_path)
+
+
 @pytest.fixture(scope="session")
 def stored():
     """The repository's own runs, which take seconds to read."""

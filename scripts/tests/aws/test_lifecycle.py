@@ -251,7 +251,7 @@ def test_down_leaves_other_peoples_stacks_alone(cloud):
 def test_run_makes_one_stack_and_a_run_for_each_server(cloud, monkeypatch, tmp_path):
     runs = []
 
-    def one_run(options, *_):
+    def one_run(entries, named, run_chapter, options, prefix):
         assert len(cloud.live_instances()) == 5
         assert not options.consents_to("reboot")  # --yes is not enough
         runs.append((options.run, inventory_of(options)))

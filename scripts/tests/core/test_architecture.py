@@ -2,20 +2,27 @@
 
 import ast
 from collections import Counter
+from functools import cache
 from graphlib import TopologicalSorter
 
 import pytest
 
 from lab_support import ROOT
 
-MEASURING = {"hosts", "targets", "knobs", "servers", "generators", "trials", "experiments"}
-READING = {"analysis", "charts", "views", "site", "importing"}
+PACKAGE = ROOT / "scripts/rpslab"
+FOLDERS = {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
 MODULES = {
     ".".join(path.relative_to(ROOT / "scripts").with_suffix("").parts): ast.parse(path.read_text())
-    for path in (ROOT / "scripts/rpslab").rglob("*.py")
+    for path in PACKAGE.rglob("*.py")
 }
+ARMS_SERVER = ("rpslab.model.arm", "rpslab.measure.servers.base")
 
 
+def folder_of(module):
+    return module.split(".")[1]
+
+
+@cache
 def imported_by(module):
     """Also inside functions and under TYPE_CHECKING, where a circle usually hides."""
     names = set()
@@ -29,22 +36,57 @@ def imported_by(module):
 
 
 @pytest.mark.parametrize(
-    ("side", "out_of_bounds"),
+    ("folder", "may_import"),
     [
-        (MEASURING, READING),
-        (READING, MEASURING),
-        ({"store", "stacks", "tuning_files"}, MEASURING | READING),
+        ("model", set()),
+        ("store", {"model"}),
+        ("measure", {"model", "store"}),
     ],
 )
-def test_no_import_crosses_the_line(side, out_of_bounds):
-    assert side <= {module.split(".")[1] for module in MODULES}
-    crossing = [
-        f"{module} imports {other}"
+def test_a_folder_imports_only_from_those_beneath_it(folder, may_import):
+    assert {folder, *may_import} <= FOLDERS
+    crossing = {
+        (module, other)
         for module in MODULES
         for other in imported_by(module)
-        if module.split(".")[1] in side and other.split(".")[1] in out_of_bounds
+        if folder_of(module) == folder and folder_of(other) in FOLDERS - {folder, *may_import}
+    }
+    assert crossing - {ARMS_SERVER} == set()
+
+
+def test_what_measures_reads_no_imported_results():
+    inside = [module for module in MODULES if folder_of(module) == "measure"]
+    assert [each for each in inside if any(".importing." in o for o in imported_by(each))] == []
+
+
+@pytest.mark.parametrize("folder", ["analysis", "charts", "views", "site"])
+def test_what_reads_imports_nothing_that_measures(folder):
+    assert folder in FOLDERS
+    inside = [module for module in MODULES if folder_of(module) == folder]
+    assert "measure" not in {folder_of(other) for each in inside for other in imported_by(each)}
+
+
+def test_the_model_needs_a_server_only_as_a_type():
+    arm, server = ARMS_SERVER
+    at_run_time = {node.module for node in MODULES[arm].body if isinstance(node, ast.ImportFrom)}
+    assert server in imported_by(arm) - at_run_time
+
+
+def test_the_package_has_few_folders():
+    assert 0 < len(FOLDERS) <= 11
+
+
+def test_what_measures_only_stores_an_experiments_role():
+    """In targets/aws/ a role is an instance's: server or client."""
+    read = [
+        (module, ast.unparse(parent))
+        for module, tree in MODULES.items()
+        if folder_of(module) == "measure" and ".aws." not in module
+        for parent in ast.walk(tree)
+        for node in ast.iter_child_nodes(parent)
+        if isinstance(node, ast.Attribute) and node.attr == "role"
     ]
-    assert crossing == []
+    assert read == [("rpslab.measure.planning", "role=experiment.role")]
 
 
 def test_no_imports_go_in_a_circle():
