@@ -151,6 +151,7 @@ def test_a_build_flag_gives_another_binary(session):
         assert len({session.server.digest(bed.server, knobs) for knobs in builds}) == 3
 
 
+@pytest.mark.quick
 def test_the_hosts_own_firewall_comes_back(session):
     with session.target.testbed() as bed:
         host = bed.server.host
@@ -183,6 +184,7 @@ def test_the_hosts_own_firewall_comes_back(session):
     ],
     ids=str,
 )
+@pytest.mark.quick
 def test_local_never_sets_what_belongs_to_the_whole_machine(session, knob):
     with session.planner() as planner:
         plan = planner.plan(Experiment("test", "test", two_arms(session.server, [], [knob]))).plan
@@ -190,6 +192,7 @@ def test_local_never_sets_what_belongs_to_the_whole_machine(session, knob):
     assert knob.key in plan.reason
 
 
+@pytest.mark.quick
 def test_a_knob_that_already_has_its_value_is_not_measured(session):
     with session.planner() as planner:
         found = knob_for(setting("sysctl", "", "net.core.somaxconn")).read(planner.bed)

@@ -92,6 +92,7 @@ def test_the_server_sees_the_mix(session, tmp_path):
         ("0 GET /", "0 requests"),
     ],
 )
+@pytest.mark.quick
 def test_a_bad_mix_gets_one_line(tmp_path, text, said):
     (tmp_path / "mix").write_text(text)
     with pytest.raises(LabError, match=f"^[^\n]*{said}[^\n]*$"):

@@ -9,8 +9,8 @@ from lab_support import ROOT
 from rpslab import Chapter, load
 from rpslab.chapters.catalog import read_catalog, read_cells
 from rpslab.cli.plan import plan
+from rpslab.measure import loop
 from rpslab.measure.servers.jsond import Jsond
-from rpslab.measure.session import RunSession
 from rpslab.measure.targets.local import STOCK
 
 MEASURING = [
@@ -50,7 +50,7 @@ def test_plan_lists_what_run_stores(entry, tmp_path, monkeypatch):
     declared = {}
     exec(next(cell.source for cell in cells if "round" in cell.tags), declared)
 
-    monkeypatch.setattr(RunSession, "keep", lambda *_: None)  # the plans are stored before any load
+    monkeypatch.setattr(loop, "_play", lambda *_: {})  # the plans are stored before any load
     given = entry.parameters | {"profile": "smoke", "data": str(tmp_path)}
     Chapter(entry.name, given).measure(declared["ROUND"])
 
