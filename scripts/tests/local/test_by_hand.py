@@ -11,6 +11,8 @@ from rpslab.chapters.by_hand import by_hand_view
 from rpslab.chapters.catalog import read_catalog
 from rpslab.chapters.round import parse_round
 
+pytestmark = pytest.mark.quick
+
 KNOBS = [
     {"kind": "netfilter", "value": "none"},
     {"kind": "offload", "name": "generic-receive-offload", "value": "on"},

@@ -46,6 +46,7 @@ def exported(tmp_path):
 
 
 @pytest.mark.parametrize("reader", ["sysctl -qp", "/lib/systemd/systemd-sysctl"])
+@pytest.mark.quick
 def test_the_sysctl_file_sets_what_is_kept_and_nothing_risky(tmp_path, reader):
     text = files_for(tmp_path, KEPT)["90-rpslab.conf"]  # a namespace has no default_qdisc
     (tmp_path / "90.conf").write_text(text)
@@ -98,6 +99,7 @@ def test_tuned_does_not_verify_what_is_not_in_force(exported, before, meanwhile)
     assert "verified: False" in with_tuned(exported, meanwhile, before)
 
 
+@pytest.mark.quick
 def test_the_script_applies_and_undoes(exported):
     assert "--busy-poll 1" in (exported / "rpslab-tune.sh").read_text()
     tune = "./rpslab-tune.sh"
@@ -111,6 +113,7 @@ def test_the_script_applies_and_undoes(exported):
     assert (checked, applied, undone) == (IN_PLACE, TUNED, before)
 
 
+@pytest.mark.quick
 def test_with_no_device_to_tune_the_script_changes_nothing(exported):
     script = f"ip route del default; {LOOK}; ./rpslab-tune.sh apply || {LOOK}"
     before, said, after = in_namespace(script, exported)
@@ -199,6 +202,7 @@ def test_the_scripts_have_no_shell_errors(exported):
     subprocess.run(["shellcheck", "-S", "error", *exported.rglob("*.sh")], check=True)
 
 
+@pytest.mark.quick
 def test_an_edited_export_is_not_overwritten(exported):
     (exported / "90-rpslab.conf").write_text("# mine\n")
     with pytest.raises(LabError, match="--force"):
