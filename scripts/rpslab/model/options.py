@@ -15,12 +15,12 @@ from pydantic import (
 )
 
 from rpslab.errors import LabError
+from rpslab.masking import masked_path
 from rpslab.model.abilities import Abilities, abilities_of
 from rpslab.model.request_mix import read_mix
 from rpslab.model.traffic import PATH_PARAMETERS, Traffic, TrafficParameters, checked_path
 from rpslab.model.traffic_files import read_traffic
 from rpslab.root import is_bundled
-from rpslab.store.masking import masked_path
 
 MOST_SETUPS = 99
 SHORTEST_SECRET = 6  # a shorter one cannot be told from ordinary text
@@ -52,7 +52,7 @@ EFFORTS = {
 class Options(TrafficParameters):
     """docs/commands.md says what each one means."""
 
-    target: str = "local"  # targets/choose.py knows them
+    target: str = "local"  # measure/targets/choose.py knows them
     profile: Literal["smoke", "quick", "full"] = "quick"
     data: str = ""
     run: str = Field("", pattern=r"^(run-[\w-]{1,80})?$")

@@ -50,7 +50,7 @@ def test_plan_lists_what_run_stores(entry, tmp_path, monkeypatch):
     declared = {}
     exec(next(cell.source for cell in cells if "round" in cell.tags), declared)
 
-    monkeypatch.setattr(loop, "_keep", lambda *_: None)  # the plans are stored before any load
+    monkeypatch.setattr(loop, "_play", lambda *_: {})  # the plans are stored before any load
     given = entry.parameters | {"profile": "smoke", "data": str(tmp_path)}
     Chapter(entry.name, given).measure(declared["ROUND"])
 
