@@ -31,6 +31,7 @@ class Performance:
     rate: float = 10_000
     latency_us: int = 1000  # of 98 replies in 100
     slowest_us: int = 2000  # of the other two
+    failed: float = 0  # the share of replies that have an error's status
 
 
 class FakeHost(Host):
@@ -101,6 +102,7 @@ class FakeGenerator(Generator):
             (round(served.slowest_us * self.engine.noise()), requests // 50),
         ]
         figures = Figures(duration_us=round(seconds * 1e6), requests=requests, histogram=histogram)
+        figures.errors["status"] = round(served.failed * requests)
         live.bed.server.host.ticks += round(100 * seconds)
         output = f".{self.program}.txt"
         trial = Trial(

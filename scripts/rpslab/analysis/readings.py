@@ -175,6 +175,13 @@ class Reading:
         return found
 
     @property
+    def kept_clients_out(self) -> bool:
+        """A server with fewer clients to serve can look faster for it."""
+        served = self.measured.served
+        waiting = served and served.queued > UNANSWERED_SHARE_ALLOWED * self.arm.load.connections
+        return bool(waiting or self.unserved or self.failures())
+
+    @property
     def _per_connection(self) -> float:
         """Requests on each connection that was opened again; infinite if none was."""
         again = (self.trial.opened or 0) - 2 * self.arm.load.connections

@@ -17,10 +17,11 @@ def effect_in_words(effect: StoredEffect) -> str:
     if effect.verdict not in ("faster", "slower"):
         return f"no detectable effect {effect.about}"
     times = max(ratio, 1 / ratio)
+    many = f"{times:,.{int(times < 10)}f} times" if times >= MANY_TIMES else ""
     if effect.objective == "rate":
-        size = f"{times:.1f} times" if times >= MANY_TIMES else f"{abs(ratio - 1):.0%}"
+        size = many or f"{abs(ratio - 1):.0%}"
         return f"{size} {'higher' if better else 'lower'} peak rate {effect.about}"
-    size = f"{times:.1f} times" if times >= MANY_TIMES else f"{abs(1 / ratio - 1):.0%}"
+    size = many or f"{abs(1 / ratio - 1):.0%}"
     if effect.objective == "cpu":
         return f"{size} {'less' if better else 'more'} CPU per request {effect.about}"
     which = " for the slowest 1% of requests" if effect.objective == "p99" else ""

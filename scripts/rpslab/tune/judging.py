@@ -1,6 +1,7 @@
 """Each line of a file under each traffic that can reach it, and whether it stays."""
 
 from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean
 
 from rpslab.analysis.readings import Reading, readings
 from rpslab.analysis.screening import Screen
@@ -63,7 +64,10 @@ class LineJudge:
             self.first_screen = self.first_screen or screen
             fault = next((text for each in screen.trials for text in each.faults), "")
             effects = {} if fault else screen.effects()
-            found |= {each: effects.get(each.name) or ("invalid", fault) for each in rest}
+            for each in rest:
+                found[each] = effects.get(each.name) or ("invalid", fault)
+                if not fault and effects[each.name].ratio > 1 and _keeps_clients_out(each, screen):
+                    found[each] = "inconclusive", "some connections were left waiting"
 
         # Holm's correction within this traffic, with the chance of error shared among the kinds.
         tested = {line: each for line, each in found.items() if isinstance(each, Estimate)}
@@ -186,6 +190,18 @@ class LineJudge:
                     line.add("It is left in, since it showed no harm on top of your other lines.")
                     stay.append(line)
         return stay
+
+
+def _keeps_clients_out(line: Candidate, screen: Screen) -> bool:
+    with_it, without = (
+        fmean(
+            each.kept_clients_out
+            for each in screen.trials
+            if (line.name in each.arm.members) == has
+        )
+        for has in (True, False)
+    )
+    return with_it - without > 0.25
 
 
 def _outcome(result: Result) -> Estimate | tuple[str, str]:

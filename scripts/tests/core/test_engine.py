@@ -5,13 +5,12 @@ import json
 import pytest
 
 from fakes import FakeGenerator, Performance
-from rpslab import Chapter, LabError, load
+from rpslab import LabError, load
 from rpslab.measure.load.kinds import GENERATORS
 from rpslab.measure.loop import measure
 from rpslab.measure.servers.custom import Command
 from rpslab.measure.session import open_session
 from rpslab.measure.targets.choose import open_target
-from rpslab.measure.trials import trial
 from rpslab.model.arm import two_arms
 from rpslab.model.experiment import Experiment
 from rpslab.model.objective import OBJECTIVES, Objective
@@ -124,23 +123,33 @@ def test_a_failing_server_costs_only_its_own_experiments(fake_lab):
     assert [live.arm.server for _, live in fake_lab.trials].count(broken) == 1
 
 
-def test_points_that_differ_only_in_delay_each_get_their_own_path(fake_lab, monkeypatch):
-    in_place, met = [], []
-
-    def prepare_path(until, bed, traffic, port):
-        in_place.append(traffic.delay_ms)
-        until.callback(in_place.pop)
-
+def failing(share, whose):
     def serves(live):
-        met.append((live.arm.name, *in_place))
-        return Performance()
+        return Performance(failed=share if live.arm.name in whose else 0)
 
-    monkeypatch.setattr(trial, "prepare_path", prepare_path)
-    fake_lab.serves = serves
-    points = {"near": {"load": {"delay_ms": 10}}, "far": {"load": {"delay_ms": 80}}}
-    chapter = Chapter("scaling", fake_lab.parameters | {"server_cmd": "app", "setups": 2})
-    sweep = {"generator": "fake", "points": points}
-    chapter.measure({"name": "scaling", "sweeps": {"delay": sweep}})
-    assert met == [("near", 10), ("far", 80), ("far", 80), ("near", 10)]
-    near, far = (live.running for _, live in fake_lab.trials[:2])
-    assert near is far  # one server plays both, so the path cannot belong to its start
+    return serves
+
+
+@pytest.mark.parametrize(
+    ("objective", "share", "whose", "verdict", "gate"),
+    [
+        ("rate", 0.2, "b", "slower", "fail"),
+        ("p99", 0.05, "b", "slower", "fail"),
+        ("cpu", 0.2, "b", "slower", "fail"),
+        ("p50", 0.05, "b", "invalid", "undecided"),  # the median cannot show it
+        ("rate", 0.2, "a", "faster", "undecided"),  # a broken yardstick passes nothing
+        ("rate", 0.2, "ab", "invalid", "undecided"),
+    ],
+)
+def test_a_failed_request_counts_against_its_arm(fake_lab, objective, share, whose, verdict, gate):
+    fake_lab.serves = failing(share, whose)
+    words = ("compare", "--a", "app", "--b", "app", "--json", "--fail-below", "3")
+    row = json.loads(fake_lab.command(*words, objective=objective))
+    assert (row["verdict"], row["gate"]) == (verdict, gate)
+
+
+def test_a_share_is_of_what_arm_a_can_serve(fake_lab):
+    row = compare(fake_lab, "--threads 2", traffic="steady")
+    *peak, last = (live.arm.traffic.rate for _, live in fake_lab.trials)
+    assert (peak[0], last) == (0, pytest.approx(6000, rel=0.01))
+    assert (row["traffic"], row["objective"], row["unit"]) == ("steady", "p99", "us")

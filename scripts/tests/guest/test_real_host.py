@@ -8,15 +8,11 @@ from guest.emulator import STATE
 from lab_support import ROOT, lab
 from rpslab.chapters.catalog import find_chapter, read_catalog
 from rpslab.measure.knobs.kinds import knob_for
-from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.servers.custom import Command
 from rpslab.measure.targets.inventory import Inventory
 from rpslab.measure.targets.ssh import SshTarget
 from rpslab.measure.trials.arms import apply_settings, live_arm
-from rpslab.measure.trials.trial import run_trial
 from rpslab.model.arm import Arm
-from rpslab.model.traffic import Traffic
-from rpslab.store.measurements import parse_output
 
 pytestmark = pytest.mark.guest
 
@@ -43,23 +39,6 @@ def test_machine_wide_lines_are_searched_restored_and_exported(
     assert "sysctl vm.swappiness is 60, not 7" in guest.attempt("sh /run/tune.sh check").stdout
     assert guest.run(f"sh /run/tune.sh apply; sh /run/tune.sh check >&2; {LOOK}") == "7 512"
     assert guest.run(f"sh /run/tune.sh undo; rm /run/tune.sh; {STATE}\n{LOOK}") == before
-
-
-def test_delay_and_loss_take_effect_and_are_undone(guest, hosts_file, server_cmd):
-    target, look = (
-        SshTarget(Inventory.read(hosts_file)),
-        "tc qdisc show; ip -o link | grep -c path || :",
-    )
-    before = guest.run(f"modprobe ifb numifbs=0; {look}")
-    load = Traffic(connections=32, duration=4, delay_ms=100, loss_percent=10)
-    spec = Arm("a", Command(server_cmd, False), [], load)
-    with target.session(), live_arm(target, spec, 8080) as arm:
-        (raw,) = run_trial(Wrk(), [arm])
-    measured = parse_output(raw.files[".wrk.txt"])
-    assert measured.requests <= 32 * measured.seconds / 0.1
-    assert measured.percentile(50) > 98_000
-    assert raw.trial.counters["TcpRetransSegs"] > 0.03 * measured.requests > 0
-    assert guest.run(look) == before
 
 
 def test_feis_ladder_is_applied_step_by_step_read_back_and_undone(guest, hosts_file, server_cmd):

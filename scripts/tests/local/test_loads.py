@@ -114,15 +114,6 @@ def test_a_log_is_capped(session):
     assert raw.trial.counters["TcpOutSegs"] * 2000 > 2 << 20 > int(size)
 
 
-def test_delay_works_or_is_refused_in_one_line(session):
-    try:
-        trial = one_trial(session, f"{ODD} plain", delay_ms=100)
-    except LabError as error:
-        assert "need netem" in str(error) and "\n" not in str(error)
-    else:
-        assert trial.counters["TcpInSegs"] < 8 * 30
-
-
 @pytest.mark.parametrize(
     ("knobs", "why"),
     [

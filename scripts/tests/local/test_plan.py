@@ -11,7 +11,7 @@ from rpslab.chapters.catalog import read_catalog, read_cells
 from rpslab.cli.plan import plan
 from rpslab.measure import loop
 from rpslab.measure.servers.jsond import Jsond
-from rpslab.measure.targets.local import STOCK
+from rpslab.measure.targets.starting_host import ARTICLES_HOST
 
 MEASURING = [
     pytest.param(
@@ -39,7 +39,10 @@ def listed(chapter):
 def starting_point(stored):
     """An article says what its host had, and raw messages need no stock host."""
     bare = stored.role == "cell" or stored.generator == "messages"
-    return {setting.key: setting.value for setting in (*Jsond.stock, *(() if bare else STOCK))}
+    return {
+        setting.key: setting.value
+        for setting in (*Jsond.stock, *(() if bare else ARTICLES_HOST.stock))
+    }
 
 
 @pytest.mark.parametrize("entry", MEASURING)

@@ -84,7 +84,9 @@ def test_a_failing_chapter_does_not_lose_the_others(tmp_path):
 
 def test_without_perf_it_measures_and_says_why_there_is_no_flame_graph(tmp_path):
     (tmp_path / "perf").write_text("#!/bin/sh\nexit 2\n")  # as Ubuntu's is, for another kernel
-    (tmp_path / "perf").chmod(0o755)
+    (tmp_path / "apt-get").write_text("#!/bin/sh\nexit 1\n")  # or the lab would install another
+    for program in ("perf", "apt-get"):
+        (tmp_path / program).chmod(0o755)
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     lab("run", "gro", *BRIEF, "--no-site", "--data", tmp_path, env=environment)
     assert results(tmp_path)["gro"]["b_rate"] > 0

@@ -16,11 +16,12 @@ from rpslab.chapters.round import Round
 from rpslab.measure import loop
 from rpslab.measure.servers.custom import choose_server
 from rpslab.model.options import parse_options
+from rpslab.store.measurements import Figures
 from rpslab.store.records import Decision
 from rpslab.store.runs import Run
 from rpslab.tune.export.annotated import annotated_files
 from rpslab.tune.reading import read_candidates, tuning_files
-from rpslab.tune.search import search
+from rpslab.tune.search import Search
 
 SERVER = "app"
 
@@ -41,7 +42,7 @@ def searched(session, monkeypatch):
         def play(session, boot, batch):
             folders = {}
             for setup in batch:
-                arms = {arm.name: arm for turn in setup.turns for arm in turn.arms}
+                arms = {arm.name: arm for trial in setup.trials for arm in trial.arms}
                 has = {n: words_for(a) for n, a in arms.items()}
                 spread = check_noise if setup.planned.plan.role == "check" else 0.01
                 masked = {
@@ -51,12 +52,18 @@ def searched(session, monkeypatch):
                     for n, a in arms.items()
                 }
                 rates = {
-                    n: 1e5 * worth(has[n], a.load) * math.exp(noise.gauss(0, spread))
+                    n: 1e5 * worth(has[n], a.traffic) * math.exp(noise.gauss(0, spread))
                     for n, a in arms.items()
                 }
                 seconds = setup.planned.plan.a.load.duration * (1 + (setup.name == "profile"))
                 p99 = {n: round(900 * tail(has[n]) * math.exp(noise.gauss(0, 0.01))) for n in arms}
-                folders[setup.folder] = trial_files(rates, None, seconds, p99, masked)
+                files = trial_files(rates, None, seconds, p99, masked)
+                for name, arm in arms.items():
+                    if arm.traffic.has_path:  # where a reply's time decides
+                        took = [[round(1e10 / rates[name]), 100]]
+                        figures = Figures(duration_us=seconds * 1e6, requests=100, histogram=took)
+                        files[f"{name}.wrk.txt"] = figures.line
+                folders[setup.folder] = files
             return folders
 
         monkeypatch.setattr(loop, "_play", play)
@@ -68,11 +75,11 @@ def searched(session, monkeypatch):
         )
         session.server = choose_server(session.options)
         monkeypatch.setattr(session, "check_server", lambda *_: None)
-        monkeypatch.setattr(session, "must_drain", lambda _: False)
+        monkeypatch.setattr(session, "must_drain", lambda *_: False)
         monkeypatch.setattr("rpslab.measure.provenance.price_host", lambda *_: "{}")
         monkeypatch.setattr("rpslab.measure.provenance._digests", lambda *_: {})
         session.provision()
-        search(session, Round(name="tune", search=True), [])
+        Search(session, Round(name="tune", search=True), []).run()
         decision = load(session.options.data).decision(session.writer.run)
         rows = load(session.options.data).comparisons.set_index("comparison")
         return decision, {each.key for each in decision.candidates if each.kept}, rows
@@ -167,26 +174,78 @@ LINES = ["# ours", "net.ipv4.tcp_congestion_control=reno", "net.core.somaxconn =
 LINES += ["net.ipv4.tcp_timestamps = 2", "net.ipv4.tcp_syncookies = 1"]
 
 
+TIMESTAMPS = "net.ipv4.tcp_timestamps"
+
+
 def in_force(text):
     return [line for line in text.splitlines() if line and line[0] != "#"]
 
 
-def test_a_short_path_gives_no_verdict_on_a_line_for_long_ones(searched, tmp_path):
-    (tmp_path / "web.conf").write_text("\n".join(LINES))
-    decision, _, _ = searched(product(reno=0.6), tune_from=str(tmp_path / "web.conf"))
-    reno = decision.candidates[0]
-    assert (reno.status, reno.kept, reno.ratio) == ("not-exercised", True, None)
-    assert not decision.holds
+def by_traffic(word, **gains):
+    return lambda has, load: gains.get(load.kind.replace("-", "_"), 1) if word in has else 1
 
 
-def test_a_file_loses_only_its_harmful_line(searched, session, tmp_path):
+@pytest.fixture
+def judged(searched, tmp_path):
+    def run(worth, lines=LINES[1:2], **given):
+        (tmp_path / "web.conf").write_text("\n".join(lines))
+        given = {"tune_from": str(tmp_path / "web.conf"), "large_path": "/big"} | given
+        return searched(worth, **given)[0]
+
+    return run
+
+
+def test_a_line_that_helps_far_clients_stays_though_it_costs_peak_rate(judged):
+    decision = judged(by_traffic("reno", full_load=0.8, lossy=7))
+    (line,) = decision.candidates
+    assert (line.status, line.kept, decision.holds) == ("depends", True, False)
+    effects = {each.traffic: each.verdict for each in line.effects}
+    assert effects == {"lossy": "faster", "internet": "no-detectable-effect", "full-load": "slower"}
+    assert "times faster for far clients on a lossy path; 20% lower peak rate" in decision.summary
+
+
+@pytest.mark.parametrize("traffic", [[], ["full-load"]])
+def test_a_line_for_large_replies_is_never_dropped_from_a_search_with_none(judged, traffic):
+    (line,) = judged(by_traffic("reno", full_load=0.6), large_path="", traffic=traffic).candidates
+    assert (line.status, line.kept) == ("harms", True)
+    assert "-p large_path" in line.reason
+
+
+def test_the_users_own_traffic_decides_and_the_reason_gives_the_cost(judged):
+    worth = by_traffic("reno", full_load=0.8, lossy=7)
+    (line,) = judged(worth, traffic=["full-load"]).candidates
+    assert (line.status, line.kept) == ("harms", False)
+    assert "times faster for far clients on a lossy path" in line.reason
+
+
+def test_a_line_whose_harm_the_other_lines_undo_stays(judged):
+    def worth(has, load):
+        return 0.5 if load.kind == "lossy" and "reno" in has and TIMESTAMPS not in has else 1
+
+    line, _ = judged(worth, [LINES[1], LINES[3]]).candidates
+    assert (line.status, line.kept) == ("harms", True)
+
+
+def test_bbr_is_not_dropped_apart_from_its_fq(judged):
+    pair = ["net.core.default_qdisc = fq", "net.ipv4.tcp_congestion_control = bbr"]
+    fq, bbr = judged(by_traffic("bbr", full_load=0.6), pair).candidates
+    assert bbr.status == "harms"
+    assert bbr.kept == fq.kept == (fq.status != "harms")  # a kernel may lack fq
+
+
+def test_a_machine_wide_limit_that_was_never_reached_needs_no_raising(judged):
+    lines = [LINES[3], "net.core.netdev_budget = 60000", "net.core.netdev_budget_usecs = 1"]
+    _, raised, lowered = judged(product(), lines).candidates
+    assert (raised.status, lowered.status) == ("not-exercised", "needs-host")
+    assert "SoftnetTimeSqueeze: 0" in raised.reason
+
+
+def test_a_file_loses_only_its_harmful_line(judged, session, tmp_path):
     file = tmp_path / "web.conf"
-    file.write_text("\n".join(LINES))
-    decision, _, rows = searched(product(reno=0.6), tune_from=str(file), delay_ms=80)
+    decision = judged(product(reno=0.6), LINES)
     statuses = ["harms", "not-exercised", "no-detectable-effect", "not-for-speed"]
     assert [each.status for each in decision.candidates] == statuses
-    assert "never overflowed (TcpExtListenOverflows: 0" in decision.candidates[1].reason
-    assert rows.ratio["against-file"] == pytest.approx(1 / 0.6, rel=0.02)
+    assert "(TcpExtListenOverflows" in decision.candidates[1].reason
     assert decision.summary.startswith("Delete the line net.ipv4.tcp_congestion_control = reno")
 
     file.write_text("\n".join(["# every line", "# has", "# moved", *LINES]))
@@ -195,7 +254,7 @@ def test_a_file_loses_only_its_harmful_line(searched, session, tmp_path):
     written = (tmp_path / "out/annotated/web.conf").read_text()
     assert in_force(written) == LINES[2:]
     assert {"# ours", f"# {LINES[1]}"} <= {*written.splitlines()}
-    assert "against your whole file" in written.replace("\n# ", " ")
+    assert "slower for far clients on a lossy path" in written.replace("\n# ", " ")
     assert in_force((tmp_path / "out/90-rpslab.conf").read_text()) == LINES[2:4]
 
     file.write_text("\n".join([LINES[4], *LINES[:4]]))

@@ -22,7 +22,7 @@ net.core.netdev_max_backlog = 5000
 vm.swappiness = 3
 net.core.somaxconn = 3000
 """
-STATUSES = ["overridden", "not-exercised", "try", "already-set", "not-for-speed", "absent"]
+STATUSES = ["overridden", "try", "try", "already-set", "not-for-speed", "absent"]
 STATUSES += ["rejected", "needs-host", "needs-host", "try"]
 
 
@@ -43,6 +43,7 @@ def test_a_dry_run_gives_every_line_a_status(file):
     assert said["candidates"][2] | {"reason": ""} == {
         **{"source": "99-web.conf:4", "key": "net.ipv4.tcp_fin_timeout", "value": "17"},
         **{"status": "try", "reason": "", "ratio": None, "low": None, "high": None, "kept": False},
+        "effects": [],
     }
 
 
@@ -117,7 +118,7 @@ def test_what_may_be_private_in_a_file_is_neither_stored_nor_printed(file, tmp_p
 
 def test_a_killed_search_leaves_nothing_and_resumes(file, tmp_path):
     words = ["tune", "--from", file, "--profile", "smoke", "--no-site", "--data", tmp_path]
-    victim = Victim(tmp_path, [*RPSLAB, *words], "tune/screen")
+    victim = Victim(tmp_path, [*RPSLAB, *words], "tune/lines-burst")
     victim.wait_until_measuring()
     victim.process.send_signal(signal.SIGKILL)
     victim.process.communicate()
