@@ -2,132 +2,145 @@
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 
-from rpslab.analysis.long_paths import NO_VERDICT, needs_a_longer_path
 from rpslab.errors import LabError
-from rpslab.measure.hosts.host import Host, quote
 from rpslab.measure.knobs.kinds import effective, knob_for
 from rpslab.measure.planning import Planner
 from rpslab.model.setting import Setting
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.files import Directive, TuningFile
-from rpslab.tune.files.directives import covers
+from rpslab.tune.files.checking import Finding, check
+from rpslab.tune.files.directives import covers, dotted
 from rpslab.tune.files.policy import is_policy, policy_reason
 from rpslab.tune.files.privacy import HIDDEN, safe_value, shown_key, without_value
 from rpslab.tune.subjects import REMOVED
 
-_SWAP_SEPARATORS = str.maketrans("./", "/.")
 _NEEDS_HOST = "it is machine-wide, which the local target never changes. Use --target ssh or aws"
+_NAMES_AN_ALGORITHM = {
+    "net.core.default_qdisc": "qdisc",
+    "net.ipv4.tcp_congestion_control": "congestion",
+}
 
 
 def line_candidates(files: Sequence[TuningFile], planner: Planner) -> list[Candidate]:
-    entries = [(file, entry) for file in files for entry in file.entries]
+    owners = [file for file in files for _ in file.entries]
+    entries = [entry for file in files for entry in file.entries]
+    if planner.bed and entries:
+        findings = check(planner.bed.server.host, entries)
+    else:
+        findings = [Finding({entry.path: ""}) for entry in entries]
+    rows = list(zip(owners, entries, findings, strict=True))
     # In sysctl.d, a glob skips every key that any file names in full.
-    named = {k for f, e in entries if f.format == "sysctl" for k in (e.key, *e.excluded)}
+    named = {k for f, e, _ in rows if f.format == "sysctl" for k in (e.key, *e.excluded)}
     found: list[Candidate] = []
     later: list[str] = []
-    options = planner.options
-    for file, entry in reversed(entries):
+    for file, entry, finding in reversed(rows):
         line = Candidate(f"{file.name}:{entry.line}", shown_key(entry), HIDDEN, shipped=True)
-        found.insert(0, _read(line, entry, planner, named, later))
-        if line.status != "rejected":
+        own = list(finding.now)
+        if entry.is_glob and planner.bed:
+            own = [
+                p for p in own if dotted(p) not in named and not any(covers(o, p) for o in later)
+            ]
+        is_overridden = entry.path in later or bool(finding.now and not own)
+        found.insert(0, _read(line, entry, finding, None if is_overridden else own, planner))
+        if entry.path and line.status != "rejected":
             later.append(entry.path)
-        keys = [each.key for each in line.settings]
-        if needs_a_longer_path(keys, options.delay_ms, options.loss_percent):
-            line.settings = []
-            line.settle("not-exercised", NO_VERDICT)
         if entry.remark and entry.path and not entry.rejected:
             line.add(f"Note that {entry.remark}.")
+    for index, (line, finding) in enumerate(zip(found, findings, strict=True)):
+        if finding.needs_an_earlier_line and line.status == "try":
+            _tie_to_earlier(line, [each for each in found[:index] if each.status == "try"])
     return found
 
 
+def _tie_to_earlier(line: Candidate, earlier: list[Candidate]) -> None:
+    """Keys that bound each other are named alike, as ipfrag_low_thresh and ipfrag_high_thresh."""
+    if earlier:
+        line.needs = [max(earlier, key=lambda e: SequenceMatcher(None, e.key, line.key).ratio())]
+    line.add("The kernel takes this value only after an earlier line.")
+
+
 def _read(
-    line: Candidate, entry: Directive, planner: Planner, named: set[str], later: list[str]
+    line: Candidate, entry: Directive, finding: Finding, own: list[str] | None, planner: Planner
 ) -> Candidate:
-    if entry.kind == "unresolved":
-        return line.settle("rejected", f"it was not tried, since {entry.remark}")
-    host = planner.bed.server.host if planner.bed else None
-    here = _paths(host, entry) if host else [entry.path]
-    exists = bool(here or (host and _paths(host.machine, entry)))
-    line.known = line.key != HIDDEN and (exists or entry.key in REMOVED)
+    """`own` has the paths that no other line sets instead, or is None if one sets them all."""
+    line.known = line.key != HIDDEN and bool(finding.now or entry.key in REMOVED)
     if line.known:
         line.value = safe_value(entry.key, entry.value)
-    own = here
-    if entry.is_glob and host:
-        own = [p for p in here if _dotted(p) not in named and not any(covers(o, p) for o in later)]
-    if entry.overridden_by or entry.path in later or (here and not own):
-        return line.settle("overridden", "another line sets it instead")
     if entry.rejected:
         return line.settle("rejected", entry.remark)
-    if not exists:
+    if entry.kind == "unresolved":
+        return line.settle("not-read", f"it was not tried, since {entry.remark}")
+    if own is None:
+        also = f", and {finding.refusal}" if finding.refusal else ""
+        return line.settle("overridden", f"another line sets it instead{also}")
+    if not own:
         why = REMOVED.get(entry.key, "its name is wrong, or its module or interface is not here")
         return line.settle("absent", f"this kernel has no such key: {why}")
-    if any(map(is_policy, [entry.key, *map(_dotted, own)])):
+    if finding.refusal:
+        return line.settle("rejected", finding.refusal)
+    if any(map(is_policy, [entry.key, *map(dotted, own)])):
         return line.settle("not-for-speed", policy_reason(entry.key, entry.value))
-    if not here:
-        return line.settle("needs-host", _NEEDS_HOST)
+    if kind := _NAMES_AN_ALGORITHM.get(entry.key):
+        if not re.fullmatch(r"\w+", entry.value):
+            return line.settle("rejected", "its value is not the name of one algorithm")
+        why = planner.probe(Setting(kind=kind, value=entry.value), planner.server)
+        if why.startswith("this kernel has no"):
+            return line.settle("absent", why)
     try:
-        settings = [effective(_setting(entry, path), planner.can) for path in own]
-        changes = [_change(each, entry, planner) for each in settings]
-    except _Settled as settled:
-        return line.settle(*settled.args)
-    if not any(changes):
-        return line.settle("already-set", "stock has it already")
-    # All of a glob's keys, so that the run records which were this line's.
-    line.settings = [new or same for new, same in zip(changes, settings, strict=True)]
-    if line.settings[0].value == entry.value:  # else the kernel ignored a part of it
-        line.value = entry.value
+        settings = [_setting(entry, path, finding.value or entry.value, planner) for path in own]
+    except (LabError, ValueError):
+        return line.settle("not-read", "it was not tried, since the lab cannot set such a key")
+    return _try_if_it_changes(line, entry, finding, dict(zip(own, settings, strict=True)), planner)
+
+
+def _setting(entry: Directive, path: str, value: str, planner: Planner) -> Setting:
+    name = dotted(path) if entry.kind == "sysctl" else path
+    return effective(
+        knob_for(Setting(kind=entry.kind, name=name, value=value)).setting, planner.can
+    )
+
+
+def _try_if_it_changes(
+    line: Candidate,
+    entry: Directive,
+    finding: Finding,
+    settings: dict[str, Setting],
+    planner: Planner,
+) -> Candidate:
+    stock = {each.key: each.value for each in planner.stock(planner.server)}
+    now = {
+        s: stock.get(s.key) or _in_force(s, finding.now[p], planner) for p, s in settings.items()
+    }
+    first = next(iter(now))
+    if first.kind == "sysctl" and finding.was_written:
+        obstacle = ""
+    else:
+        obstacle = next(filter(None, (planner.probe(each, planner.server) for each in now)), "")
+    if obstacle or not finding.settable:
+        is_local = not planner.can.change_the_machine
+        why = without_value(obstacle, entry.key, entry.value) or "the lab may not write it here"
+        line.settle("needs-host", _NEEDS_HOST if is_local and "root" not in why else why)
+    elif all(_holds(entry, each.value, value) for each, value in now.items()):
+        line.settle("already-set", "stock has it already")
+    else:
+        line.settings = list(now)  # all of a glob's keys, so that the run records which they were
+        if first.value == entry.value:  # else the kernel ignored a part of it
+            line.value = entry.value
+        return line
+    line.wanted, line.now = list(now), now[first] and safe_value(entry.key, now[first])
     return line
 
 
-class _Settled(Exception):
-    """A status and its reason."""
+def _in_force(setting: Setting, in_its_file: str, planner: Planner) -> str:
+    if setting.kind in _NAMES_AN_ALGORITHM.values() and planner.bed:
+        return knob_for(setting).read(planner.bed) or ""
+    return re.sub(r".*\[(.*)\].*", r"\1", in_its_file)  # `always [madvise] never` means madvise
 
 
-def _paths(host: Host, entry: Directive) -> list[str]:
-    # The reader lets no space, quote or dollar sign into a path.
-    script = f'for path in {entry.path}; do [ ! -f "$path" ] || echo "$path"; done'
-    return host.run(script).split()
-
-
-def _dotted(path: str) -> str:
-    return path.removeprefix("/proc/sys/").translate(_SWAP_SEPARATORS)
-
-
-def _setting(entry: Directive, path: str) -> Setting:
-    name = _dotted(path) if entry.kind == "sysctl" else path
-    try:
-        return knob_for(Setting(kind=entry.kind, name=name, value=entry.value)).setting
-    except (LabError, ValueError):
-        raise _Settled(
-            "rejected", "it was not tried, since the lab cannot set such a key"
-        ) from None
-
-
-def _change(setting: Setting, entry: Directive, planner: Planner) -> Setting | None:
-    """The setting as the kernel would hold it; None if that is what stock has."""
-    knob, bed = knob_for(setting), planner.bed
-    if knob.scope == "host" and not planner.can.change_the_machine:
-        raise _Settled("needs-host", _NEEDS_HOST)
-    if why := planner.probe(setting, planner.server):
-        raise _Settled("rejected", without_value(why, entry.key, entry.value))
-    if bed is None:
-        return setting
-    if setting.kind == "sysctl" and knob.scope == "namespace":
-        setting = _as_the_kernel_holds(setting, bed.server.host)
-    now = knob.read(bed) or ""
+def _holds(entry: Directive, value: str, now: str) -> bool:
     within = {">": max, "<": min}.get(entry.bound)
-    if within and re.fullmatch(r"-?\d+", now) and within(int(now), int(entry.value)) == int(now):
-        return None
-    return None if planner.in_stock(setting) else setting
-
-
-def _as_the_kernel_holds(setting: Setting, host: Host) -> Setting:
-    """Written in a namespace that ends at once, and read back."""
-    path = "/proc/sys/" + setting.name.replace(".", "/")
-    write = f"[ -e {path} ] || exit 0; /bin/echo {quote(setting.value)} >{path} && cat {path}"
-    outcome = host.execute(f"unshare --net sh -c {quote(write)}")
-    if outcome.status:
-        said = outcome.errors.strip().rpartition(": ")[2]
-        raise _Settled("rejected", f"the kernel refuses that value ({said})")
-    return setting.model_copy(update={"value": " ".join(outcome.output.split()) or setting.value})
+    if within and re.fullmatch(r"-?\d+", now):
+        return within(int(now), int(entry.value)) == int(now)
+    return bool(now) and now == value

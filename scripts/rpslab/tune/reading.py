@@ -13,7 +13,7 @@ from rpslab.model.setting import Tuning, needs_of
 from rpslab.root import lab_root
 from rpslab.store.runs import Run
 from rpslab.tune.candidate import Candidate
-from rpslab.tune.files import TuningFile, read_tuning_file
+from rpslab.tune.files import TuningFile, read_tuning_files
 from rpslab.tune.files.directives import MOST_CANDIDATES
 from rpslab.tune.files.privacy import settings_digest
 from rpslab.tune.lines import line_candidates
@@ -23,9 +23,7 @@ FILES_DIGEST = "search/files/digest.txt"  # in the chapter's folder
 
 def tuning_files(options: Options) -> list[TuningFile]:
     """Needs no host, so that a command can refuse bad input at once."""
-    files = [read_tuning_file(lab_root() / Path(name).expanduser()) for name in options.tune_from]
-    if len({file.name for file in files}) < len(files):
-        raise LabError("Two of the files have one name. Give each once, or copy one to a new name.")
+    files = read_tuning_files([lab_root() / Path(name).expanduser() for name in options.tune_from])
     count = sum(len(f.entries) for f in files) + sum(len(v) - 1 for v in options.tries.values())
     if count > MOST_CANDIDATES:
         raise LabError(

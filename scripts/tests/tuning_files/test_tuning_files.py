@@ -1,7 +1,7 @@
 import pytest
 
 from rpslab.errors import LabError
-from rpslab.tune.files import read_tuning_file, sysctl_path
+from rpslab.tune.files import read_tuning_files, sysctl_path
 
 SYSCTL = """\
 # Größe der Warteschlange
@@ -15,7 +15,7 @@ TUNED = """\
 [main]
 summary=Edge proxy,
   for the second site
-include=latency-performance
+include=no-such-profile
 
 [variables]
 base = 4096
@@ -44,7 +44,7 @@ def read(tmp_path):
     def read(content):
         file = tmp_path / "web.conf"
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_tuning_file(file)
+        return read_tuning_files([file])[0]
 
     return read
 
@@ -52,11 +52,11 @@ def read(tmp_path):
 def test_a_sysctl_file(read):
     file = read(SYSCTL)
     assert (file.name, file.format, file.lines) == ("web.conf", "sysctl", SYSCTL.splitlines())
-    assert [(e.line, e.key, e.value, e.may_fail, e.overridden_by) for e in file.entries] == [
-        (3, "net.core.netdev_max_backlog", "2000", False, 6),
-        (4, "net.ipv4.tcp_wmem", "4096 65536 1048576", False, None),
-        (5, "net.ipv4.tcp_low_latency", "1", True, None),
-        (6, "net.core.netdev_max_backlog", "5000", False, None),
+    assert [(e.line, e.key, e.value, e.may_fail) for e in file.entries] == [
+        (3, "net.core.netdev_max_backlog", "2000", False),
+        (4, "net.ipv4.tcp_wmem", "4096 65536 1048576", False),
+        (5, "net.ipv4.tcp_low_latency", "1", True),
+        (6, "net.core.netdev_max_backlog", "5000", False),
     ]
 
 
@@ -75,7 +75,7 @@ def test_a_glob_skips_the_keys_that_other_lines_name(read):
         "-net.ipv4.conf.all.forwarding\n"
     ).entries
     assert glob.excluded == ("net.ipv6.conf.default.mtu", "net.ipv6.conf.wg0.mtu")
-    assert (glob.overridden_by, named.excluded, stray.kind) == (None, (), "unresolved")
+    assert (named.excluded, stray.kind) == ((), "unresolved")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_a_tuned_profile(read):
     file = read(TUNED)
     assert file.format == "tuned"
     assert [(e.line, e.last_line, e.kind, e.key, e.bound, e.value) for e in file.entries] == [
-        (4, 4, "unresolved", "include", "", "latency-performance"),
+        (4, 4, "unresolved", "include", "", "no-such-profile"),
         (9, 9, "unresolved", "[variables] cores", "", "${f:exec:nproc}"),
         (12, 12, "unresolved", "[cpu] governor", "", "performance"),
         (15, 15, "sysctl", "net.ipv4.tcp_wmem", "", "4096 65536 4096000"),
@@ -135,38 +135,36 @@ def test_a_tuned_profile(read):
     ],
 )
 def test_what_tuned_would_not_plainly_set(read, section, remark):
-    [entry] = read(section).entries
+    entry = read(f"[main]\n[first]\ntype=sysctl\nvm.dirty_ratio=9\n{section}").entries[1]
     assert entry.rejected or entry.kind == "unresolved"
     assert remark in entry.remark
 
 
 def test_variables_that_double_without_end_are_unresolved(read):
     doubling = "".join(f"v{n + 1}=${{v{n}}}${{v{n}}}\n" for n in range(60))
-    entries = read(f"[variables]\nv0=1\n{doubling}[sysctl]\nvm.swappiness=${{v60}}").entries
+    entries = read(
+        f"[variables]\nv0=1\n{doubling}[sysctl]\nfs.nr_open=9\nvm.swappiness=${{v60}}"
+    ).entries
     assert entries[-1].kind == "unresolved"
 
 
 @pytest.mark.parametrize("text", [SYSCTL, TUNED], ids=["sysctl", "tuned"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text, encoding):
-    assert read(text.replace("\n", "\r\n").replace(" ", "\u00a0").encode(encoding)) == read(text)
+    assert read(text.replace("\n", "\r\n").encode(encoding)) == read(text)
 
 
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
-        ("#!/bin/sh\nvm.swappiness=1", "shell script .see line 1"),
-        ("# tune\nsysctl -w vm.swappiness=1", "shell script .see line 2"),
-        ("echo 1 > /proc/sys/vm/swappiness", "shell script"),
+        ("#!/bin/sh\nvm.swappiness=1", "shell, with no sysctl"),
         ("#" * 1_000_001, "over 1 MB"),
         ("vm.swappiness=1\n" * 201, "over 200 settings"),
         ("[sysctl]\n" + "vm.swappiness=1\n" * 201, "over 200 settings"),
         ("# nothing yet\n", "no settings"),
-        ("services:\n  web:\n    sysctls:\n      - net.core.somaxconn=900\n", "YAML"),
-        ("#cloud-config\nwrite_files:\n- content: |\n    vm.swappiness=1\n", "YAML"),
         (b"\x7fELF\0\0", "not text"),
     ],
-    ids=range(10),
+    ids=range(6),
 )
 def test_refusals_name_the_file_and_the_reason(read, content, reason):
     with pytest.raises(LabError, match=f"web.conf: .*{reason}"):

@@ -3,11 +3,17 @@
 import re
 
 from rpslab.measure.knobs.base import REAL_ROOT, Check, Knob, Scope, with_variables
+from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.running import RunningServer
 from rpslab.measure.targets.base import Testbed
 
-# Any global sysctl under these names is absent or read-only inside a namespace.
-_NAMESPACED_SYSCTL = re.compile(r"net\.(ipv4\.|ipv6\.|unix\.|core\.(somaxconn|txrehash)$)")
+# A namespace shows a machine-wide key as read-only or not at all, but for these: some kernels
+# let it write them, and the whole machine changes.
+_LEAKS = re.compile(
+    r"net\.(.*\.)?(nf_conntrack_(max|expect_max|buckets)|nf_hooks_lwtunnel|nf_log_all_netns"
+    r"|tcp_allowed_congestion_control)"
+)
+_MOSTLY_MACHINE_WIDE = re.compile(r"net\.core\.(?!somaxconn$|txrehash$)")
 _NAMESPACED_SYSFS = re.compile(r"/sys/class/net/\{nic\}/(queues/[\w*-]+/)?\w+")
 _ROUTE_METRICS = {
     "net.ipv4.tcp_ecn": "features ecn",
@@ -18,12 +24,27 @@ _ROUTE_METRICS = {
 _CHOSEN = r"sed 's/.*\[\(.*\)\].*/\1/'"  # `always [madvise] never` means madvise
 
 
+def may_be_per_namespace(key: str) -> bool:
+    """Whether it is safe to write inside a network namespace, if the kernel allows that."""
+    return key.startswith("net.") and not _LEAKS.fullmatch(key)
+
+
 class Sysctl(Knob):
     names = r"\w+(\.([\w-]+|\{nic\}))+"
 
     @property
     def scope(self) -> Scope:
-        return "namespace" if _NAMESPACED_SYSCTL.match(self.name) else "host"
+        """A guess, for where there is no host to ask. `probe` asks."""
+        is_own = may_be_per_namespace(self.name) and not _MOSTLY_MACHINE_WIDE.match(self.name)
+        return "namespace" if is_own else "host"
+
+    def probe(self, bed: Testbed, server: Server) -> str:
+        host = bed.server.host
+        may_be_own = host is not host.machine and may_be_per_namespace(self.name)
+        writable = with_variables(bed.server, f"test -w {self.path} && cat {self.path}")
+        if may_be_own and host.succeeds(writable):
+            return ""
+        return super().probe(bed, server)
 
     @property
     def path(self) -> str:

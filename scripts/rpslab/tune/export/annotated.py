@@ -9,6 +9,7 @@ from rpslab.store.records import Decision, StoredCandidate
 from rpslab.tune.export.lines import comment, header
 from rpslab.tune.files import Directive, TuningFile, sysctl_path
 from rpslab.tune.files.directives import covers
+from rpslab.tune.files.privacy import HIDDEN, shown_key
 from rpslab.tune.reading import check_same_settings
 
 OWN_FILES = "annotated"  # a folder, since the user's file may be called 90-rpslab.conf too
@@ -17,10 +18,14 @@ OWN_FILES = "annotated"  # a folder, since the user's file may be called 90-rpsl
 def annotated_files(
     files: Sequence[TuningFile], advice: Advice, decision: Decision
 ) -> dict[str, str]:
-    """Only a line that the search dropped is changed, by becoming a comment."""
+    """Only a line that the search dropped is changed, by becoming a comment.
+
+    A script, YAML or TOML may hold secrets, and may break if it loses a line. Its settings are
+    written as a sysctl.d file.
+    """
     if not files:
         return {}
-    entries = [(file.name, entry) for file in files for entry in file.entries]
+    entries = [(file, entry) for file in files for entry in file.entries]
     found = list(filter(is_line, decision.candidates))
     check_same_settings(advice.run, files)
     if len(entries) != len(found) or not all(map(_may_be, (e for _, e in entries), found)):
@@ -31,17 +36,29 @@ def annotated_files(
     pairs = list(zip(entries, found, strict=True))
     globs = [entry.path for (_, entry), each in pairs if entry.is_glob and each.kept]
     texts = {file.name: [[line] for line in file.lines] for file in files}
-    for (name, entry), each in pairs:
-        lines = texts[name][entry.line - 1 : entry.last_line]
+    for (file, entry), each in pairs:
+        if file.holds_only_settings:
+            lines = texts[file.name][entry.line - 1 : entry.last_line]
+        else:
+            lines = [[_as_a_line(entry, each)]]
+            texts[file.name] += lines
         if not each.kept:
             for own in lines:
                 own[0] = f"# {own[0]}"
             lines[-1] += _exemptions(entry, each, globs)
         lines[0][:0] = comment(f"rpslab: {each.status}. {each.reason}")
     return {
-        f"{OWN_FILES}/{name}": "\n".join([*header(advice), "", *map("\n".join, lines)]) + "\n"
-        for name, lines in texts.items()
+        f"{OWN_FILES}/{file.annotated_name}": "\n".join(
+            [*header(advice), "", *map("\n".join, texts[file.name]), ""]
+        )
+        for file in files
     }
+
+
+def _as_a_line(entry: Directive, stored: StoredCandidate) -> str:
+    if not entry.path or stored.status == "rejected" or shown_key(entry) == HIDDEN:
+        return f"# Line {entry.line} is left out."
+    return f"{entry.key} = {entry.value}"
 
 
 def _may_be(entry: Directive, stored: StoredCandidate) -> bool:

@@ -1,6 +1,6 @@
-"""Reading users' sysctl files and TuneD profiles. Nothing here runs a file or touches a machine."""
+"""Reading users' settings. Nothing here runs a file or changes a machine."""
 
 from rpslab.tune.files.directives import Directive, sysctl_path
-from rpslab.tune.files.reading import TuningFile, read_tuning_file
+from rpslab.tune.files.reading import TuningFile, read_tuning_files
 
-__all__ = ["Directive", "TuningFile", "read_tuning_file", "sysctl_path"]
+__all__ = ["Directive", "TuningFile", "read_tuning_files", "sysctl_path"]

@@ -8,6 +8,9 @@ from typing import Literal
 from rpslab.errors import LabError
 
 MOST_CANDIDATES = 200
+KERNELS_OWN = re.compile(r"(net|vm|kernel|fs|dev|abi|debug|user|sunrpc)[./]|/sys/")
+UNKNOWN = "\ue000"  # stands for text that only running the file would give
+_LONGEST = 4096  # a page, which is all that the kernel reads
 
 _SWAP_SEPARATORS = str.maketrans("./", "/.")
 # No space, quote or dollar sign: a path goes into shell scripts unquoted, for its glob to expand.
@@ -24,7 +27,6 @@ class Directive:
     path: str = ""  # under /proc/sys or /sys; it may hold a glob
     bound: Literal["", ">", "<"] = ""  # TuneD raises (>) or lowers (<) to the value, never back
     may_fail: bool = False
-    overridden_by: int | None = None  # the later line that sets the same path
     excluded: tuple[str, ...] = ()  # the dotted keys that its glob skips
     remark: str = ""  # why it is unresolved or rejected, or else a caution. It quotes no line
     rejected: bool = False  # as written, it would take effect on no host
@@ -46,6 +48,10 @@ def sysctl_path(key: str) -> str:
     return "/proc/sys/" + (key.translate(_SWAP_SEPARATORS) if is_dotted else key)
 
 
+def dotted(path: str) -> str:
+    return path.removeprefix("/proc/sys/").translate(_SWAP_SEPARATORS)
+
+
 def covers(glob: str, path: str) -> bool:
     patterns, parts = glob.split("/"), path.split("/")
     return len(patterns) == len(parts) and all(map(fnmatchcase, parts, patterns))
@@ -58,12 +64,19 @@ def is_plain_path(path: str) -> bool:
 
 def as_sysctl(written: Directive) -> Directive:
     name = sysctl_path(written.key).removeprefix("/proc/sys/")
+    if UNKNOWN in written.key + written.value:
+        return written.unresolved("it depends on a variable or a command that is not known here")
+    if max(len(name), len(written.value)) > _LONGEST:
+        return written.reject("it is too long for the kernel")
     if written.key.startswith("/proc/sys/"):
         return written.unresolved("a key is relative to /proc/sys, so leave that part out")
     if not is_plain_path(f"/{name}"):
-        return written.unresolved("its key is not the name of a sysctl, like net.core.somaxconn")
-    key = name.translate(_SWAP_SEPARATORS)
-    return replace(written, kind="sysctl", key=key, path=f"/proc/sys/{name}")
+        return written.reject("its key is not the name of a sysctl, like net.core.somaxconn")
+    return replace(written, kind="sysctl", key=dotted(name), path=f"/proc/sys/{name}")
+
+
+def stated(line: int, key: str, value: str) -> Directive:
+    return as_sysctl(Directive(line, line, key.strip(), single_spaced(value)))
 
 
 def single_spaced(text: str) -> str:

@@ -4,24 +4,26 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from rpslab.tune.files.directives import Directive
+from rpslab.tune.files.directives import KERNELS_OWN, Directive
 from rpslab.tune.files.reading import TuningFile
 
 HIDDEN = "<hidden>"
-_KERNELS_OWN = re.compile(r"(net|vm|kernel|fs|dev|abi|debug|user|sunrpc)\.|/sys/")
 _NOT_A_NUMBER = re.compile(r".*(key|secret|name)")
 _NUMBERS = re.compile(r"-?(0x)?\d{1,19}( \d{1,19}){0,3}")
-_ALGORITHMS = re.compile(r"bbr|cubic|reno|dctcp|htcp|fq|fq_codel|cake|pfifo_fast|noqueue")
+_WORDS = re.compile(
+    r"bbr|cubic|reno|dctcp|htcp|fq|fq_codel|cake|pfifo_fast|noqueue|always|madvise|never"
+    r"|on|off|true|false|yes|no|\d{1,6} ?[kKMG]i?B?"
+)
 
 
 def shown_key(entry: Directive) -> str:
     """For the terminal, where a mistyped key is worth seeing. It is not fit to store."""
-    return entry.key if entry.path and _KERNELS_OWN.match(entry.key) else HIDDEN
+    return entry.key if entry.path and KERNELS_OWN.match(entry.key) else HIDDEN
 
 
 def safe_value(key: str, value: str) -> str:
     """Of a key that the kernel is known to have."""
-    plain = _NUMBERS.fullmatch(value) or _ALGORITHMS.fullmatch(value)
+    plain = _NUMBERS.fullmatch(value) or _WORDS.fullmatch(value)
     return value if plain and not _NOT_A_NUMBER.fullmatch(key) else HIDDEN
 
 

@@ -3,7 +3,16 @@
 import re
 from dataclasses import replace
 
-from rpslab.tune.files.directives import Directive, as_sysctl, check_count, covers, single_spaced
+from rpslab.tune.files.directives import (
+    UNKNOWN,
+    Directive,
+    as_sysctl,
+    check_count,
+    covers,
+    single_spaced,
+)
+
+SYSCTL_FILE = re.compile(r"/sysctl\.(conf|d/[^/]+)$")
 
 _QUOTES = tuple("\"'\u201c\u2018")
 _NUMBERS = re.compile(r"(-?(0x[0-9a-f]+|\d+) )+", re.IGNORECASE)
@@ -11,12 +20,9 @@ _NUMBERS = re.compile(r"(-?(0x[0-9a-f]+|\d+) )+", re.IGNORECASE)
 _FREE_TEXT = re.compile(r"kernel\.(core_pattern|domainname|hostname|hotplug|modprobe|poweroff_cmd)")
 
 
-def read_sysctl(lines: list[str]) -> list[Directive]:
-    stated = [
-        (number, text)
-        for number, text in enumerate(map(str.strip, lines), 1)
-        if text and not text.startswith(("#", ";"))
-    ]
+def read_sysctl(lines: list[tuple[int, str]]) -> list[Directive]:
+    """Each line comes with its number, since it may be from inside a script."""
+    stated = [(n, text.strip()) for n, text in lines if text.strip()[:1] not in ("", "#", ";")]
     check_count(sum("=" in text or not text.startswith("-") for _, text in stated))
     check_count(len(stated) // 2)  # exclusions are no candidates, but are not endless either
     read = [(_directive(number, text), "=" in text) for number, text in stated]
@@ -41,8 +47,8 @@ def _directive(number: int, text: str) -> Directive:
     may_fail = text.startswith("-")
     key, equals, value = text.removeprefix("-").partition("=")
     written = Directive(number, number, single_spaced(key), single_spaced(value), may_fail=may_fail)
-    if not equals and not (may_fail and as_sysctl(written).path):
-        return written.unresolved("it is not of the form `key = value`")
+    if not equals and UNKNOWN not in text and not (may_fail and as_sysctl(written).path):
+        return written.reject("it is not of the form `key = value`")
     setting = as_sysctl(written)
     return _as_the_kernel_reads(setting) if setting.path else setting
 

@@ -6,8 +6,11 @@ TuneD reads it with configparser, whose rules these are; that module keeps no li
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
+from rpslab.errors import LabError
 from rpslab.tune.files.directives import (
     Directive,
     as_sysctl,
@@ -15,41 +18,100 @@ from rpslab.tune.files.directives import (
     is_plain_path,
     single_spaced,
 )
+from rpslab.user_text import plain_spaces, read_user_text
 
+PROFILE = "tuned.conf"
+FOLDERS = ("/etc/tuned/profiles", "/etc/tuned", "/usr/lib/tuned/profiles", "/usr/lib/tuned")
 SECTION = re.compile(r"\s*\[([\w .-]{1,100})\]\s*([#;].*)?")
 
 _COMMENT = re.compile(r"(^|\s)#.*")
 _VARIABLE = re.compile(r"(?<!\\)\$\{(\w+)\}")
 _LONGEST_VALUE = 4096  # a page, which is all that the kernel reads
+_MOST_PROFILES, _LARGEST_PROFILE = 20, 1_000_000
+_TRUE = ("True", "true", "1")
 _DESCRIPTIONS = {"summary", "description"}
 _CONDITIONS = ("cpuinfo_regex", "uname_regex")
 # Options of any section, which say how TuneD treats it and set nothing themselves.
-_BOOKKEEPING = {"type", "enabled", "priority", "replace", "prepend", "devices", *_CONDITIONS}
+_BOOKKEEPING = {"type", "enabled", "priority", "replace", "drop", "prepend", "devices"}
 _ELSEWHERE = {
-    "include": "what it includes is not read. Give that file too",
-    "drop": "it removes settings of an included profile, which is not read",
+    "include": "the file of variables that it includes is not read",
     "script_pre": "the lab runs no script of yours",
     "script_post": "the lab runs no script of yours",
 }
 
 
-def read_tuned(lines: list[str]) -> list[Directive]:
-    sections, entries = _sections(lines)
+class Profile:
+    def __init__(self, path: Path, lines: list[str]) -> None:
+        self.path, self.lines = path, lines
+        self.sections, self.problems = _sections(list(map(plain_spaces, lines)))
+
+    def given(self, section: str) -> dict[str, str]:
+        return {option.key: option.value for option in self.sections.get(section, [])}
+
+    def removes(self, section: str, key: str) -> bool:
+        """Whether it takes that option out of the profiles that it includes."""
+        given = self.given(section)
+        is_off = given.get("enabled", "1") not in _TRUE
+        return is_off or given.get("replace") in _TRUE or key in _names(given.get("drop", ""))
+
+
+def read_profiles(last: Profile) -> Iterator[tuple[Profile, list[Directive]]]:
+    """What it includes comes first. As in TuneD, they all share one set of variables."""
+    chain = _with_included(last, [last.path.resolve()])
     variables: dict[str, str] = {}
-    for option in sections.pop("variables", []):
-        variable = _expanded(option, variables)
-        variables[option.key] = variable.value
-        if why := variable.remark or _ELSEWHERE.get(option.key):
-            entries.append(_foreign("variables", option, why))
-    for option in sections.pop("main", []):
-        if option.key not in _DESCRIPTIONS:
-            entries.append(
-                option.unresolved(_ELSEWHERE.get(option.key, "the lab does not read it"))
-            )
-    for name, options in sections.items():
-        entries += _unit(name, options, variables)
-    check_count(len(entries))
-    return sorted(entries, key=lambda each: each.line)
+    for profile in chain:
+        for option in profile.sections.pop("variables", []):
+            variable = _expanded(option, variables)
+            variables[option.key] = variable.value
+            if why := variable.remark or _ELSEWHERE.get(option.key):
+                profile.problems.append(_foreign("variables", option, why))
+    for index, profile in enumerate(chain):
+        entries = list(profile.problems)
+        for name, options in profile.sections.items():
+            for entry in _unit(name, options, variables):
+                if any(later.removes(name, entry.key) for later in chain[index + 1 :]):
+                    entry = entry.unresolved("a later profile removes it")
+                entries.append(entry)
+        check_count(len(entries))
+        yield profile, sorted(entries, key=lambda each: each.line)
+
+
+def _names(listed: str) -> list[str]:
+    return [name.strip() for name in re.split("[,;]", listed) if name.strip()]
+
+
+def _with_included(profile: Profile, seen: list[Path]) -> list[Profile]:
+    chain = []
+    for option in profile.sections.pop("main", []):
+        if option.key not in (*_DESCRIPTIONS, "include"):
+            profile.problems.append(option.unresolved("the lab does not read it"))
+        for name in _names(option.value) if option.key == "include" else []:
+            places = _places(name.removeprefix("-"), profile.path)
+            if path := next((each for each in places if each not in seen), None):
+                seen.append(path)
+                if len(seen) > _MOST_PROFILES:
+                    raise LabError(f"it includes over {_MOST_PROFILES} profiles.")
+                chain += _with_included(_included(path), seen)
+            elif not places and not name.startswith("-"):
+                why = "a profile that it includes is neither beside it nor in TuneD's folders"
+                profile.problems.append(option.unresolved(why))
+    return [*chain, profile]
+
+
+def _places(name: str, includer: Path) -> list[Path]:
+    """The first that is not the includer itself: one in /etc may extend its namesake in /usr."""
+    if not re.fullmatch(r"\w[\w.+-]{0,200}", name):
+        return []
+    own = includer.resolve()
+    paths = (Path(folder, name, PROFILE) for folder in (own.parent.parent, own.parent, *FOLDERS))
+    return [path.resolve() for path in paths if path.is_file() and path.resolve() != own][:1]
+
+
+def _included(path: Path) -> Profile:
+    try:
+        return Profile(path, read_user_text(path, _LARGEST_PROFILE).removesuffix("\n").split("\n"))
+    except LabError as error:
+        raise LabError(f"it includes {path}, and {error}") from None
 
 
 def _sections(lines: list[str]) -> tuple[dict[str, list[Directive]], list[Directive]]:
@@ -74,9 +136,9 @@ def _sections(lines: list[str]) -> tuple[dict[str, list[Directive]], list[Direct
         elif header := SECTION.fullmatch(text):
             name, open_indent = header[1], None
         elif not name:
-            broken.append(option.unresolved("it is in no [section], so TuneD refuses the profile"))
+            broken.append(option.reject("it is in no [section], so TuneD refuses the profile"))
         elif not (key and equals):
-            broken.append(option.unresolved("it is not `key=value`, so TuneD refuses the profile"))
+            broken.append(option.reject("it is not `key=value`, so TuneD refuses the profile"))
         else:
             sections[name].append(option)
             open_indent = indent
@@ -89,13 +151,13 @@ def _unit(name: str, options: list[Directive], variables: dict[str, str]) -> lis
     conditions = " and ".join(key for key in _CONDITIONS if key in given)
     entries = []
     for option in options:
-        if option.key in _BOOKKEEPING:
+        if option.key in _BOOKKEEPING or option.key in _CONDITIONS:
             continue
         if plugin not in ("sysctl", "sysfs"):
             entry = _foreign(name, option, "the lab applies only TuneD's sysctl and sysfs plug-ins")
         elif option.key in _ELSEWHERE:
             entry = _foreign(name, option, _ELSEWHERE[option.key])
-        elif given.get("enabled", "1") not in ("True", "true", "1"):
+        elif given.get("enabled", "1") not in _TRUE:
             entry = option.unresolved("its section is not enabled")
         elif conditions:
             entry = option.unresolved(f"it applies only to hosts that match its {conditions}")
