@@ -170,6 +170,8 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n i
         ("open.yml", "[" * 400_000, "YAML"),
         ("big.yml", "a: hazel\n" * 200_000, "over 1 MB"),
         ("bad.yml", "a: 1\nb: hazel: c\n", r"not valid YAML \(see line 2"),
+        ("tabs.yml", "a:\n\tb: hazel\n", "line 2.*not tabs"),
+        ("tuned.conf", "[main]\ninclude=hazel", "neither beside it"),
         ("none.yml", "a: hazel", "YAML, with no sysctl"),
         ("web.yml", "a:\n\u00a0 sysctls: [fs.nr_open=1]", "line 2 is indented with a no-break"),
         ("two.yml", "a: {sysctls: [fs.nr_open=1]}\nb: {sysctls: [fs.nr_open=2]}", "two services"),

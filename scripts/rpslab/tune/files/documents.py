@@ -9,6 +9,7 @@ import yaml
 from rpslab.errors import LabError
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_FIXES = {"\t": "Indent it with spaces, not tabs", "`": "Take off the ``` lines around it"}
 _DEEPEST = 50
 _NODE_SIZE, _LARGEST = 20, 3_000_000  # in characters, with every alias written out
 
@@ -28,9 +29,10 @@ def yaml_documents(text: str) -> list[Any]:
         _check_size(text)
         return [_plain(node) for node in yaml.compose_all(text, _LOADER)]
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f" (see line {mark.line + 1})" if mark else ""
-        raise LabError(f"it is not valid YAML{where}. If it is a template, render it.") from None
+        number = getattr(getattr(error, "problem_mark", None), "line", 0)
+        line = "".join(text.split("\n")[number : number + 1]).lstrip(" ")
+        fix = _FIXES.get(line[:1], "If it is a template, render it first")
+        raise LabError(f"it is not valid YAML (see line {number + 1}). {fix}.") from None
 
 
 def _check_size(text: str) -> None:

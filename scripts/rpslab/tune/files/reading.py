@@ -13,7 +13,7 @@ from rpslab.tune.files.directives import KERNELS_OWN, Directive
 from rpslab.tune.files.manifests import read_toml, read_yaml
 from rpslab.tune.files.shell import read_script
 from rpslab.tune.files.sysctl import read_sysctl
-from rpslab.tune.files.tuned import PROFILE, SECTION, Profile, read_profiles
+from rpslab.tune.files.tuned import PROFILE, SECTION, TunedProfile, read_profiles
 from rpslab.user_text import plain_spaces, read_user_text
 
 Format = Literal["sysctl", "tuned", "shell", "YAML", "TOML"]
@@ -68,7 +68,8 @@ def read_tuning_files(paths: Sequence[Path]) -> list[TuningFile]:
                 raise LabError(f"that makes over {MOST_FILES} files. Give only those you need.")
     if paths and not any(map(_has_settings, files.values())):
         with _blaming(", ".join(map(str, paths))):
-            raise LabError(f"it has no settings that the lab can read. {_HOW}")
+            why = _first_remark([each for file in files.values() for each in file.entries])
+            raise LabError(f"it has no settings that the lab can read{why}. {_HOW}")
     return [replace(file, name=_name(path, list(files))) for path, file in files.items()]
 
 
@@ -107,6 +108,10 @@ def _name(path: Path, every: list[Path]) -> str:
     return name
 
 
+def _first_remark(entries: list[Directive]) -> str:
+    return next((f" (line {each.line}: {each.remark})" for each in entries if each.remark), "")
+
+
 def _has_settings(file: TuningFile) -> bool:
     return any(each.path and KERNELS_OWN.match(each.key) for each in file.entries)
 
@@ -119,7 +124,7 @@ def _read(path: Path) -> Iterator[tuple[Path, TuningFile]]:
     text, lines = plain_spaces(written), written.removesuffix("\n").split("\n")
     format = _format(path, text)
     if format == "tuned":
-        for profile, entries in read_profiles(Profile(path, lines)):
+        for profile, entries in read_profiles(TunedProfile(path, lines)):
             yield profile.path, _file(format, profile.lines, entries)
     elif format == "sysctl":
         file = _file(format, lines, _read_conf(text.split("\n")))
@@ -136,7 +141,7 @@ def _read(path: Path) -> Iterator[tuple[Path, TuningFile]]:
         reader = {"shell": read_script, "YAML": read_yaml, "TOML": read_toml}[format]
         file = _file(format, lines, reader(dedent(text)))
         if not _has_settings(file):
-            why = "".join(f" (line {each.line}: {each.remark})" for each in file.entries[:1])
+            why = _first_remark(file.entries)
             raise LabError(f"it is {format}, with no sysctl that the lab can read{why}. {_HOW}")
         yield path, replace(file, lines=[])
 

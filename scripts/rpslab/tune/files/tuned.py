@@ -40,7 +40,7 @@ _ELSEWHERE = {
 }
 
 
-class Profile:
+class TunedProfile:
     def __init__(self, path: Path, lines: list[str]) -> None:
         self.path, self.lines = path, lines
         self.sections, self.problems = _sections(list(map(plain_spaces, lines)))
@@ -55,7 +55,7 @@ class Profile:
         return is_off or given.get("replace") in _TRUE or key in _names(given.get("drop", ""))
 
 
-def read_profiles(last: Profile) -> Iterator[tuple[Profile, list[Directive]]]:
+def read_profiles(last: TunedProfile) -> Iterator[tuple[TunedProfile, list[Directive]]]:
     """What it includes comes first. As in TuneD, they all share one set of variables."""
     chain = _with_included(last, [last.path.resolve()])
     variables: dict[str, str] = {}
@@ -80,7 +80,7 @@ def _names(listed: str) -> list[str]:
     return [name.strip() for name in re.split("[,;]", listed) if name.strip()]
 
 
-def _with_included(profile: Profile, seen: list[Path]) -> list[Profile]:
+def _with_included(profile: TunedProfile, seen: list[Path]) -> list[TunedProfile]:
     chain = []
     for option in profile.sections.pop("main", []):
         if option.key not in (*_DESCRIPTIONS, "include"):
@@ -107,9 +107,11 @@ def _places(name: str, includer: Path) -> list[Path]:
     return [path.resolve() for path in paths if path.is_file() and path.resolve() != own][:1]
 
 
-def _included(path: Path) -> Profile:
+def _included(path: Path) -> TunedProfile:
     try:
-        return Profile(path, read_user_text(path, _LARGEST_PROFILE).removesuffix("\n").split("\n"))
+        return TunedProfile(
+            path, read_user_text(path, _LARGEST_PROFILE).removesuffix("\n").split("\n")
+        )
     except LabError as error:
         raise LabError(f"it includes {path}, and {error}") from None
 
