@@ -36,7 +36,7 @@ _FIELDS = {"source", "key", "value", "status", "reason", "ratio", "low", "high",
 
 
 @click.command()
-@click.option("--from", "tune_from", metavar="FILE", multiple=True, help="A sysctl or TuneD file.")
+@click.option("--from", "tune_from", metavar="PATH", multiple=True, help="A file or folder of sysctls.")
 @click.option(
     "--try", "tune_try", metavar="NAME=A,B", multiple=True, help="Values for {NAME}; today's first."
 )
@@ -120,7 +120,7 @@ def _search(entry: Entry, options: Options, progress: Progress) -> str:
 
 
 def _refuse_to_overwrite(folder: Path, options: Options) -> None:
-    names = [*FORMATS, *(f"{OWN_FILES}/{file.name}" for file in tuning_files(options))]
+    names = [*FORMATS, *(f"{OWN_FILES}/{file.annotated_name}" for file in tuning_files(options))]
     if folder.is_file() or any((folder / name).exists() for name in names):
         raise LabError(f"{folder} holds an earlier export. Choose another --out, or add --force.")
 

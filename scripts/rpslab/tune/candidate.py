@@ -25,6 +25,8 @@ class Candidate:
     effect: Estimate | None = None
     kept: bool = False
     known: bool = True  # the kernel has its key, which is therefore safe to store
+    wanted: list[Setting] = field(default_factory=list)  # of a line already-set or needs-host
+    now: str = ""  # the value in force, for such a line; empty if no host was asked
 
     def settle(self, status: str, reason: str, effect: Estimate | None = None) -> "Candidate":
         reason = reason if reason.endswith(".") else f"{reason}."
