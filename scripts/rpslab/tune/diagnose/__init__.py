@@ -1,0 +1,1 @@
+"""Watching a live server, and naming the limits that it hits."""
