@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).parents[1])
 
-from planted_limits import PLANTS, WAYS, Plant, found_by, own_limits, planted
+from planted_limits import PLANTS, WAYS, Plant, found_by, own_limits, planted  # noqa: E402
 
 TRIES = 5
 
