@@ -12,10 +12,15 @@ import click
 
 # This command may run on a busy host, so it imports nothing that is slow to load.
 from rpslab.errors import LabError
-from rpslab.model.catalogue import known
 from rpslab.tune.diagnose.diagnosing import diagnose_port
 from rpslab.tune.diagnose.result import Diagnosis
-from rpslab.tune.diagnose.writing import SUGGESTED, TRAFFIC, check_folder, write_findings
+from rpslab.tune.diagnose.writing import (
+    SUGGESTED,
+    TRAFFIC,
+    about_setting,
+    check_folder,
+    write_findings,
+)
 
 
 @click.command()
@@ -60,8 +65,7 @@ def _print_diagnosis(found: Diagnosis) -> None:
         _say(limit.advice, "   ")
         for key, value in limit.suggested.items():
             _say(f"Try: {key} = {value}", "   ")
-            if (entry := known(key)) and entry.risk:
-                _say(f"Risk: {entry.risk}", "     ")
+            _say(" ".join(about_setting(key)), "     ")
     click.echo()
     for note in found.notes:
         _say(note)

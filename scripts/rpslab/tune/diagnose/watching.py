@@ -128,7 +128,7 @@ def watch_port(ask: Ask, port: int, seconds: float, place: str) -> Watch:
     watch = Watch(port, settings, pids, limits, sorted(f"{f}/cpu.stat" for f in folders), [])
 
     share, count = 1.0, float(found["count"][0])
-    steps = max(round(seconds / 6), min(int(seconds * 2), 10))
+    steps = max(round(seconds / 12), min(int(seconds * 2), 5))
     start = time.monotonic()
     for step in range(steps + 1):
         time.sleep(max(start + seconds * step / steps - time.monotonic(), 0))

@@ -6,7 +6,6 @@ import textwrap
 from pathlib import Path
 
 from rpslab.errors import LabError
-from rpslab.model.catalogue import known
 from rpslab.tune.diagnose.result import Diagnosis
 
 TRAFFIC, SUGGESTED = "traffic.toml", "suggested.conf"
@@ -17,6 +16,15 @@ _REMARKS = {
     "path": "give a large reply with -p large_path",
     "objective": "chosen to suit this traffic",
 }
+
+
+def about_setting(key: str) -> list[str]:
+    # Loading it costs a busy host as much as several looks, and a healthy server never needs it.
+    from rpslab.model.catalogue import known
+
+    if not (entry := known(key)):
+        return []
+    return [entry.does, f"Risk: {entry.risk}"] if entry.risk else [entry.does]
 
 
 def check_folder(folder: Path) -> None:
@@ -51,9 +59,7 @@ def suggested_file(found: Diagnosis) -> str:
     ]
     for limit in found.limits:
         for key, value in limit.suggested.items():
-            remarks = [f"{limit.name}: {limit.evidence}"]
-            if entry := known(key):
-                remarks += [entry.does, f"Risk: {entry.risk}" if entry.risk else ""]
+            remarks = [f"{limit.name}: {limit.evidence}", *about_setting(key)]
             if key in found.in_force:
                 remarks.append(f"The watched host has {found.in_force[key]}.")
             comments = [f"# {line}" for remark in remarks for line in textwrap.wrap(remark, 98)]
