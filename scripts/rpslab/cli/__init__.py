@@ -20,6 +20,7 @@ skip_unused_grammar()
 _COMMANDS = {
     "run": "run:run",
     "tune": "tune:tune",
+    "diagnose": "diagnose:diagnose",
     "site": "site:site",
     "results": "results:results",
     "diff": "diff:diff",

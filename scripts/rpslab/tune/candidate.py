@@ -25,10 +25,6 @@ class Candidate:
     risk: str = ""
     effect: Estimate | None = None
     effects: list[StoredEffect] = field(default_factory=list)
-    wanted: list[Setting] = field(
-        default_factory=list
-    )  # what a line would set, if it was not tried
-    now: str = ""  # the value in force
     without: list[Setting] = field(default_factory=list)  # for an arm that lacks it, if not stock
     judged_with: "Candidate | None" = None  # the line whose fate it shares
     lacks_partner: str = ""  # the line that it works with, which could not be tried

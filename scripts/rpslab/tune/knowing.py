@@ -64,6 +64,6 @@ def _pair(line: Candidate, facts: KnownSetting, other: Candidate | None) -> None
         return
     if other.status == "try":
         lead, second = sorted([line, other], key=lambda each: "congestion" not in each.key)
-        lead.needs, second.judged_with = [second], lead
+        lead.needs, second.judged_with = [*lead.needs, second], lead
     elif other.status != "already-set":
         line.lacks_partner = f"{other.key} = {other.value}"

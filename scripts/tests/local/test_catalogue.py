@@ -1,4 +1,4 @@
-"""The catalogue's facts, and the probe of scope, against this kernel."""
+"""The catalogue's facts, against this kernel."""
 
 import re
 import subprocess
@@ -7,7 +7,6 @@ import pytest
 
 from rpslab.measure.hosts.local import Machine
 from rpslab.measure.hosts.privilege import Privilege
-from rpslab.measure.knobs.scope import probed_scope, probed_scopes
 from rpslab.model.catalogue import catalogue, is_policy, known, protection_lost
 
 ENTRIES = list(catalogue().values())
@@ -22,35 +21,15 @@ def machine():
 
 
 @pytest.fixture
-def namespaced(machine):
-    scopes = probed_scopes(machine, list(catalogue()))
-    return [each for each in ENTRIES if scopes[each.key] == "namespace"]
+def namespaced():
+    writable = in_a_new_namespace("cd /proc/sys; find net -type f -perm -u+w | tr / .").split()
+    return [each for each in ENTRIES if each.key in writable]
 
 
 def in_a_new_namespace(script):
     done = subprocess.run(["unshare", "--net", "sh", "-ec", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, ""), script
     return done.stdout
-
-
-def test_scope_is_probed_in_one_round_trip(machine, monkeypatch):
-    expected = {
-        "net.core.somaxconn": "namespace",
-        "net.ipv4.conf.eth7/100.rp_filter": "namespace",
-        "net.ipv4.neigh.eth7.gc_stale_time": "namespace",
-        "net.ipv4.route.flush": "namespace",  # write-only
-        "net.core.netdev_max_backlog": "host",  # absent from a namespace
-        "net.ipv4.tcp_allowed_congestion_control": "host",  # read-only in one
-        "net.ipv4.neigh.default.gc_thresh3": "host",
-        "vm.swappiness": "host",
-        "net.ipv4.tcp_tw_recycle": "absent",
-        "net.core": "absent",
-    }
-    scripts, execute = [], machine.execute
-    monkeypatch.setattr(machine, "execute", lambda *how: scripts.append(how) or execute(*how))
-    assert probed_scopes(machine, list(expected)) == expected
-    assert len(scripts) == 1
-    assert probed_scope(machine, "vm.swappiness") == "host"
 
 
 def test_defaults_are_those_of_a_new_namespace(namespaced):

@@ -206,7 +206,8 @@ def test_a_line_that_helps_far_clients_stays_though_it_costs_peak_rate(judged):
 
 @pytest.mark.parametrize("traffic", [[], ["full-load"]])
 def test_a_line_for_large_replies_is_never_dropped_from_a_search_with_none(judged, traffic):
-    (line,) = judged(by_traffic("reno", full_load=0.6), large_path="", traffic=traffic).candidates
+    given = {"server_cmd": SERVER, "large_path": "", "traffic": traffic}
+    (line,) = judged(by_traffic("reno", full_load=0.6), **given).candidates
     assert (line.status, line.kept) == ("harms", True)
     assert "-p large_path" in line.reason
 
