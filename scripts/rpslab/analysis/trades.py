@@ -34,7 +34,11 @@ def trade(effects: Iterable[StoredEffect]) -> str:
     moved = [
         each for verdict in ("faster", "slower") for each in effects if each.verdict == verdict
     ]
-    return "; ".join(map(effect_in_words, moved or effects))
+    if moved:
+        return "; ".join(map(effect_in_words, moved))
+    ties = ", or ".join(each.about for each in effects if not each.note)
+    undecided = [effect_in_words(each) for each in effects if each.note]
+    return "; ".join([*undecided, f"no detectable effect {ties}"] if ties else undecided)
 
 
 def status_from(effects: Iterable[StoredEffect]) -> str:

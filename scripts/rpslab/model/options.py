@@ -196,6 +196,8 @@ class Options(TrafficParameters):
         own = [getattr(self, name) for name in ("path", *PATH_PARAMETERS.values())]
         own += [each.path for each in self.traffics if each.path not in PATH_PARAMETERS]
         paths = [] if self.store_in_full else [*own, *mix]
+        if not (self.server_cmd or self.server_dir or self.server == "jsond"):
+            paths = [path for path in paths if "?" in path]  # a bundled example's pages are public
         return [path for path in paths if masked_path(path) != path]
 
     @property

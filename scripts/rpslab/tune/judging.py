@@ -132,14 +132,19 @@ class LineJudge:
         """Why a line that harms, and has helped nowhere, still cannot be dropped."""
         if line.lacks_partner:
             return f"it works together with {line.lacks_partner}, which could not be tried here"
+        unsent = map(self.stages.why_not_sent, meant_for(line))
+        return next((why for why in unsent if "large_path" in why), self._why_not_tried(line))
+
+    def _why_not_tried(self, line: Candidate) -> str:
+        """Why it has no verdict under the traffic that it is meant for, where that should decide."""
+        if self.stages.traffic_is_given:
+            return ""
+        kinds, facts = meant_for(line), known(line.key)
         tried = {each.traffic for each in line.effects if each.ratio or each.verdict == "slower"}
-        unsent = list(map(self.stages.why_not_sent, kinds := meant_for(line)))
-        if no_large_replies := next((why for why in unsent if "large_path" in why), ""):
-            return no_large_replies
-        if kinds and kinds[0] not in tried and not self.stages.traffic_is_given:
-            return unsent[0] or f"it got no verdict under {kinds[0]}, the traffic it is meant for"
-        facts = known(line.key)
-        if facts and facts.beyond_the_lab and not self.stages.traffic_is_given:
+        if kinds and kinds[0] not in tried:
+            lacking = f"it got no verdict under {kinds[0]}, the traffic that it is meant for"
+            return self.stages.why_not_sent(kinds[0]) or lacking
+        if facts and facts.beyond_the_lab:
             return f"it is meant for {facts.beyond_the_lab}, which the lab cannot send"
         return ""
 
@@ -148,17 +153,15 @@ class LineJudge:
         status = status_from(deciding)
         shown = next((e for e in deciding if e.verdict in ("faster", "slower")), deciding[0])
         effect = Estimate(shown.ratio, shown.low, shown.high) if shown.ratio else None
-        if status == "no-detectable-effect" and (why := unreached(line, self.trials)):
-            line.settle("not-exercised", why, effect)
-        else:
-            line.settle(status, trade(line.effects), effect)
+        line.settle(status, trade(line.effects), effect)
+        untried = self._why_not_tried(line)
         if status == "harms" and (why := self._why_left_alone(line)):
             line.add(f"It is left in, since {why}.")
-        elif status == "no-detectable-effect":
-            for why in filter(None, map(self.stages.why_not_sent, meant_for(line))):
-                line.add(f"It was not tried where it is meant to act, since {why}.")
-            if (facts := known(line.key)) and facts.beyond_the_lab:
-                line.add(f"It is meant for {facts.beyond_the_lab}, which the lab cannot send.")
+        elif status == "no-detectable-effect" and (why := unreached(line, self.trials)):
+            line.settle("not-exercised", why, effect)
+        elif status == "no-detectable-effect" and untried:
+            line.status = "not-exercised"
+            line.add(f"That says little, since {untried}.")
 
     def _settle_from_counters(self) -> None:
         """A limit that cannot be set here, and that was never reached, cannot need raising."""

@@ -52,7 +52,7 @@ def _try_against_default(line: Candidate, facts: KnownSetting) -> None:
     named = facts.default.isalpha()  # a size that varies with memory is no yardstick
     if facts.default and (named or not facts.default_varies) and len(line.wanted) == 1:
         default = line.wanted[0].model_copy(update={"value": facts.default})
-        if default != line.wanted[0]:
+        if default.value != line.wanted[0].value == line.now:  # else it is a bound, as TuneD has
             line.settings, line.without = line.wanted, [default]
             line.settle("try", _ON_THE_HOST.format(default=facts.default))
 

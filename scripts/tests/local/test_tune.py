@@ -53,8 +53,7 @@ def test_a_profiles_bounds_and_includes_are_honoured_and_reported(tmp_path):
     )
     (tmp_path / "tuned.conf").write_text(profile)
     found = dry_run("--from", tmp_path / "tuned.conf")["candidates"]
-    assert [each["status"] for each in found] == ["rejected", "already-set", "try"]
-    assert "includes is not read" in found[0]["reason"]
+    assert [each["status"] for each in found] == ["not-read", "already-set", "try"]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +117,8 @@ def test_what_may_be_private_in_a_file_is_neither_stored_nor_printed(file, tmp_p
 
 def test_a_killed_search_leaves_nothing_and_resumes(file, tmp_path):
     words = ["tune", "--from", file, "--profile", "smoke", "--no-site", "--data", tmp_path]
-    victim = Victim(tmp_path, [*RPSLAB, *words], "tune/lines-burst")
+    words += ["--traffic", "full-load"]
+    victim = Victim(tmp_path, [*RPSLAB, *words], "tune/screen-full-load")
     victim.wait_until_measuring()
     victim.process.send_signal(signal.SIGKILL)
     victim.process.communicate()
