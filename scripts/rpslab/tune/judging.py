@@ -136,7 +136,7 @@ class LineJudge:
         return next((why for why in unsent if "large_path" in why), self._why_not_tried(line))
 
     def _why_not_tried(self, line: Candidate) -> str:
-        """Why it has no verdict under the traffic that it is meant for, where that should decide."""
+        """Why it has no verdict under the traffic that it is meant for, if that decides."""
         if self.stages.traffic_is_given:
             return ""
         kinds, facts = meant_for(line), known(line.key)
