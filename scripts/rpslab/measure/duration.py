@@ -42,10 +42,13 @@ class Work:
 def batch_work(batch: Batch, options: Options) -> Work:
     can, work = options.can, Work()
     for setup, trial, cold in cold_arms(batch):
-        traffic, arms = trial.arms[0].traffic, len(trial.arms)
-        seconds = traffic.duration + warmup_for(cold, options) + trial.profiled * can.perf_seconds
-        seconds += generator_for(setup.planned.plan.generator).spare_seconds(traffic)
-        seconds += arms * (can.trial_seconds + traffic.has_path * PATH_SECONDS)
+        generator, each = (
+            generator_for(setup.planned.plan.generator),
+            [a.traffic for a in trial.arms],
+        )
+        seconds = max(traffic.duration + generator.spare_seconds(traffic) for traffic in each)
+        seconds += warmup_for(cold, options) + trial.profiled * can.perf_seconds
+        seconds += sum(can.trial_seconds + traffic.has_path * PATH_SECONDS for traffic in each)
         services = sum(len(arm.server.services) for arm in cold)
         work += Work(seconds, len(cold) * can.start_seconds + services * SERVICE_SECONDS)
     return work

@@ -88,5 +88,7 @@ def _play(session: RunSession, boot: HeldBoot, batch: Batch) -> Folders:
             # One running server may be A here and B there, or serve several points.
             arms = [replace(up[arm.instance], arm=arm) for arm in trial.arms]
             run = partial(run_profiled_trial, session.writer) if trial.profiled else run_trial
-            done[setup.folder] += run(generator, arms, warmup_for(cold, session.options), how)
+            trials = run(generator, arms, warmup_for(cold, session.options), how)
+            for n, raw in enumerate(trials):
+                done[trial.folders[n] if trial.folders else setup.folder].append(raw)
     return {folder: setup_files(trials) for folder, trials in done.items()}

@@ -23,7 +23,7 @@ from rpslab.store.scrub import without_secrets
 
 BRIEF_SECONDS, BRIEF_SETUPS = 1, 6
 MOST_WORKERS_A_CPU = 4
-MOST_SIDE_BY_SIDE, MOST_MBIT_SIDE_BY_SIDE = 12, 3000
+MOST_SIDE_BY_SIDE, MOST_MBIT_SIDE_BY_SIDE = 16, 4000
 
 
 @dataclass(frozen=True)

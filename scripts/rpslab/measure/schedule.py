@@ -21,6 +21,7 @@ class PlannedTrial:
 
     arms: Sequence[Arm]
     profiled: bool = False
+    folders: Sequence[str] = ()  # of each arm's set-up, where several set-ups share the trial
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,16 @@ Batch = list[PlannedSetup]  # they start from nothing, and share the arms that t
 def schedule(plans: Sequence[PlannedExperiment], profile: str) -> list[Batch]:
     alone: list[Batch] = []
     shared: dict[tuple[int, str], Batch] = defaultdict(list)
+    waiting = _waiting_groups(plans)
     for planned in (each for each in plans if not each.plan.not_run):
         design, method = planned.experiment.design, planned.plan.method
         setups = [_setup(planned, n, profile) for n in range(1, planned.plan.setups + 1)]
+        if (
+            planned.folder in waiting
+        ):  # it has no solo trials or profile: those are of a busy server
+            for n, setup in enumerate(setups, 1):
+                shared[n, waiting[planned.folder]].append(setup)
+            continue
         if method == "duet" and design.shares:
             for n, setup in enumerate(setups, 1):
                 again = design.solo and (profile == "full" or n % SOLO_EVERY == 1)
@@ -54,8 +62,7 @@ def schedule(plans: Sequence[PlannedExperiment], profile: str) -> list[Batch]:
             shared |= {(n, planned.folder): [setup] for n, setup in enumerate(setups, 1)}
             continue
         thorough = profile == "full" and len(planned.arms) == 2 and not design.passes
-        # Solo trials and profiles are about a busy server, and one that waits has nothing to show.
-        if method != "sweep" and (design.solo or thorough) and not planned.plan.side_by_side:
+        if method != "sweep" and (design.solo or thorough):
             setups += _solos(planned)
         if method == "duet" and design.flame_graphs:
             # Twice as long, so that each arm gets as many samples as it would alone.
@@ -66,6 +73,25 @@ def schedule(plans: Sequence[PlannedExperiment], profile: str) -> list[Batch]:
     batches = alone + [shared[key] for key in sorted(shared, key=lambda key: key[0])]
     # By boot state, for the fewest reboots: as found, then both ways, then changed throughout.
     return sorted(batches, key=_booted)
+
+
+def _waiting_groups(plans: Sequence[PlannedExperiment]) -> dict[str, str]:
+    """For each experiment that mostly waits, the first of those that it runs beside."""
+    groups: dict[str, str] = {}
+    first, used = None, 0.0
+    for planned in (each for each in plans if each.plan.side_by_side and not each.plan.not_run):
+        share = len(planned.arms) / planned.plan.side_by_side  # of what the machine can carry
+        if not first or used + share > 1 or planned.plan.generator != first.plan.generator:
+            first, used = planned, 0
+        groups[planned.folder], used = first.folder, used + share
+    return groups
+
+
+def _as_one(batch: Batch) -> PlannedTrial:
+    """Set-ups that wait side by side. Each arm gets a server of its own."""
+    owned = [(s.folder, arm) for s in batch for trial in s.trials for arm in trial.arms]
+    arms = [replace(arm, copy=n) for n, (_, arm) in enumerate(owned)]
+    return PlannedTrial(arms, folders=[folder for folder, _ in owned])
 
 
 def _lasting(seconds: float, arm: Arm) -> Arm:
@@ -126,6 +152,9 @@ def warmup_for(cold: Sequence[Arm], options: Options) -> float:
 
 def cold_arms(batch: Batch) -> Iterator[tuple[PlannedSetup, PlannedTrial, list[Arm]]]:
     """Each trial, with the arms that must be started for it."""
+    if batch[1:] and batch[0].planned.plan.side_by_side:
+        yield batch[0], (shared := _as_one(batch)), list(shared.arms)
+        return
     up: set[object] = set()
     for setup in batch:
         for trial in setup.trials:

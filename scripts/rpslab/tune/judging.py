@@ -1,6 +1,6 @@
 """Each line of a file under each traffic that can reach it, and whether it stays."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from rpslab.analysis.readings import Reading, readings
@@ -24,51 +24,64 @@ SMALLEST_EFFECT_ON_A_PATH = 0.05
 RUINOUS_RATIO = 0.5
 
 
+LineOutcome = Estimate | tuple[str, str]  # a figure; or a verdict, and what to say in place of one
+Outcomes = dict[Candidate, LineOutcome]
+
+
 class LineJudge:
     def __init__(self, stages: Stages, evidence: Evidence, tell: Callable[[str], None]) -> None:
         self.stages, self.evidence, self.tell = stages, evidence, tell
         self.lines = stages.lines
         self.trials: list[Reading] = []  # all so far, for their counters
         self.first_screen: Screen | None = None
-        self._left: LinesByTraffic = []
 
     def kept(self) -> list[Candidate]:
         """Gives each line its status, and returns those that stay."""
         stages = self.stages
         agenda = stages.lines_by_traffic()
-        for n, (traffic, lines) in enumerate(agenda):
-            self._left = agenda[n + 1 :]
-            self._try(traffic, lines, len(agenda))
+        self._try_all(agenda, len(agenda))
         accused = [line for line in self.lines if self._may_go(line)]
-        for traffic, lines in stages.meant_traffic(accused) if stages.traffic_is_given else ():
-            self._try(traffic, lines, len(agenda))  # only to say what dropping them would cost
+        if stages.traffic_is_given:  # only to say what dropping them would cost
+            self._try_all(stages.meant_traffic(accused), len(agenda))
         for line in self.lines:
             self._settle(line)
         self._settle_from_counters()
         rest = [line for line in self.lines if line not in accused]
         return [*rest, *self._acquitted(accused, rest)]
 
-    def _expect(self, first: LinesByTraffic, done: int = 0) -> None:
+    def _expect(self, left: LinesByTraffic) -> None:
         """The time left takes in the repeats that the harms found so far will call for."""
         repeats = self._by_worst_traffic([line for line in self.lines if self._may_go(line)])
-        self.evidence.expect(self.stages.likely_after([*first, *self._left], repeats[done:]))
+        self.evidence.expect(self.stages.likely_after(left, repeats))
 
-    def _try(self, traffic: Traffic, lines: Members, kinds: int) -> None:
-        stages, screened = self.stages, self.stages.is_screened(traffic)
-        self._expect([(traffic, lines)] if screened else [])
-        apart = self._ruinous(traffic, lines) if screened else list(lines)
-        found = {line: _outcome(result) for line, result in self._each(traffic, apart, [])}
-        if rest := [line for line in lines if line not in apart]:
-            self._expect([])
-            screen = Screen.of(*self._gather([stages.line_screen(traffic, rest)]))
-            self.first_screen = self.first_screen or screen
-            fault = next((text for each in screen.trials for text in each.faults), "")
-            effects = {} if fault else screen.effects()
-            for each in rest:
-                found[each] = effects.get(each.name) or ("invalid", fault)
-                if not fault and effects[each.name].ratio > 1 and _keeps_clients_out(each, screen):
-                    found[each] = "inconclusive", "some connections were left waiting"
+    def _try_all(self, agenda: LinesByTraffic, kinds: int) -> None:
+        screened = [each for each in agenda if self.stages.is_screened(each[0])]
+        singly = [each for each in agenda if each not in screened]
+        self._expect(screened)
+        for (traffic, _), found in zip(singly, self._each(singly, []), strict=True):
+            self._record(traffic, found, kinds)
+        for n, (traffic, lines) in enumerate(screened):
+            self._expect(screened[n:])
+            apart = self._ruinous(traffic, lines)
+            (found,) = self._each([(traffic, apart)], [])
+            self._expect(screened[n + 1 :])
+            rest = [line for line in lines if line not in apart]
+            self._record(traffic, found | self._screened(traffic, rest), kinds)
 
+    def _screened(self, traffic: Traffic, lines: Members) -> Outcomes:
+        if not lines:
+            return {}
+        screen = Screen.of(*self._gather([self.stages.line_screen(traffic, lines)]))
+        self.first_screen = self.first_screen or screen
+        if fault := next((text for each in screen.trials for text in each.faults), ""):
+            return dict.fromkeys(lines, ("invalid", fault))
+        effects, waiting = screen.effects(), ("inconclusive", "some connections were left waiting")
+        return {
+            line: waiting if effect.ratio > 1 and _keeps_clients_out(line, screen) else effect
+            for line, effect in ((line, effects[line.name]) for line in lines)
+        }
+
+    def _record(self, traffic: Traffic, found: Outcomes, kinds: int) -> None:
         # Holm's correction within this traffic, with the chance of error shared among the kinds.
         tested = {line: each for line, each in found.items() if isinstance(each, Estimate)}
         stands = holm([kinds * (each.p or 0) for each in tested.values()])
@@ -78,9 +91,7 @@ class LineJudge:
             if line.effects[-1].verdict in ("faster", "slower"):
                 self.tell(f"{line}: {trade(line.effects[-1:])}.")
 
-    def _effect(
-        self, traffic: Traffic, outcome: Estimate | tuple[str, str], sure: bool
-    ) -> StoredEffect:
+    def _effect(self, traffic: Traffic, outcome: LineOutcome, sure: bool) -> StoredEffect:
         whole = self.stages.whole(traffic)
         said = {"traffic": whole.kind, "objective": whole.usual_objective, "about": whole.in_words}
         if not isinstance(outcome, Estimate):
@@ -95,13 +106,11 @@ class LineJudge:
         self.trials += [r for each in stored for s in each.setups for r in readings(each, s)]
         return stored
 
-    def _each(
-        self, traffic: Traffic, lines: Members, base: Members, stem: str = "lines"
-    ) -> Iterator[tuple[Candidate, Result]]:
-        """`base` with one of the lines, against `base` alone."""
-        asked = self.stages.each_against(stem, traffic, lines, base) if lines else []
-        results = [result for stored in self._gather(asked) for result in judge(stored)]
-        return zip(lines, results, strict=True)
+    def _each(self, agenda: LinesByTraffic, base: Members, stem: str = "lines") -> list[Outcomes]:
+        """`base` with one line, against `base` alone. One call, so that trials can wait together."""
+        asked = [e for each in agenda for e in self.stages.each_against(stem, *each, base)]
+        results = (result for stored in self._gather(asked) for result in judge(stored))
+        return [{line: _outcome(next(results)) for line in lines} for _, lines in agenda]
 
     def _ruinous(self, traffic: Traffic, lines: Members) -> list[Candidate]:
         """Those that would spoil a screen. One rough trial of them all shows if there are any."""
@@ -184,10 +193,9 @@ class LineJudge:
     def _acquitted(self, accused: Members, rest: Members) -> list[Candidate]:
         """A line goes only if fresh set-ups show its harm again, on top of the lines that stay."""
         stay = []
-        for done, (traffic, lines) in enumerate(self._by_worst_traffic(accused), 1):
-            self._expect([], done)
-            for line, result in self._each(traffic, lines, rest, "drop"):
-                outcome = _outcome(result)
+        self.evidence.expect(self.stages.likely_after([]))
+        for found in self._each(self._by_worst_traffic(accused), rest, "drop"):
+            for line, outcome in found.items():
                 again = verdict_of(outcome) if isinstance(outcome, Estimate) else outcome[0]
                 if again != "slower":
                     line.add("It is left in, since it showed no harm on top of your other lines.")
@@ -207,8 +215,7 @@ def _keeps_clients_out(line: Candidate, screen: Screen) -> bool:
     return with_it - without > 0.25
 
 
-def _outcome(result: Result) -> Estimate | tuple[str, str]:
-    """Its figure; or else a verdict, and what to say in place of a figure."""
+def _outcome(result: Result) -> LineOutcome:
     experiment = result.experiment
     trials = [each for setup in experiment.setups for each in readings(experiment, setup)]
     a, b = ([r for r in trials if r.arm.name == arm.name] for arm in (result.a, result.b))
