@@ -107,7 +107,7 @@ class LineJudge:
         return stored
 
     def _each(self, agenda: LinesByTraffic, base: Members, stem: str = "lines") -> list[Outcomes]:
-        """`base` with one line, against `base` alone. One call, so that trials can wait together."""
+        """`base` with one line, against `base` alone. All at once, to wait together."""
         asked = [e for each in agenda for e in self.stages.each_against(stem, *each, base)]
         results = (result for stored in self._gather(asked) for result in judge(stored))
         return [{line: _outcome(next(results)) for line in lines} for _, lines in agenda]
