@@ -2,12 +2,10 @@
 
 #include "base/clock.h"
 #include "flags.h"
+#include "http2.h"
+#include "show.h"
 
 #include <sys/epoll.h>
-
-enum {
-    CALLS_IN_A_TURN = 8 /* so that one long transfer cannot hold up the other clients */
-};
 
 static _Thread_local char buffer[256 << 10];
 
@@ -16,7 +14,7 @@ static bool all_sent(const struct client *client)
     return client->sent == client->reply.request->total_bytes;
 }
 
-static void finish(struct client *client, enum outcome outcome)
+void client_count(struct client *client, enum outcome outcome)
 {
     struct tally *tally = client->link.tally;
     int64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -26,17 +24,23 @@ static void finish(struct client *client, enum outcome outcome)
         tally->all_requests++;
         tally->last_reply = now;
     }
-    client->busy = false;
+    client->busy = --client->awaited > 0;
     client->free_at = now + flags.pause_ns;
+}
+
+enum outcome client_judge(const struct reply *reply)
+{
+    if (flags.show)
+        show_reply(reply);
+    if (!flags.expected[reply->status])
+        return FAILED_STATUS;
+    return reply_has_text(reply) ? ANSWERED : FAILED_BODY;
 }
 
 static void judge_reply(struct client *client)
 {
     const struct reply *reply = &client->reply;
-    if (!flags.expected[reply->status])
-        finish(client, FAILED_STATUS);
-    else
-        finish(client, reply_has_text(reply) ? ANSWERED : FAILED_BODY);
+    client_count(client, client_judge(reply));
     if (flags.close || reply->closes || !all_sent(client))
         link_close(&client->link, reply->closes && all_sent(client));
 }
@@ -45,7 +49,7 @@ static void connect_for_request(struct client *client)
 {
     link_open(&client->link);
     if (client->link.state == LINK_CLOSED)
-        finish(client, FAILED_CONNECT);
+        client_count(client, FAILED_CONNECT);
 }
 
 /* A server may close an idle connection just as a request sets out. Like a browser, try once more
@@ -58,7 +62,7 @@ static void handle_break(struct client *client)
         client->sent = 0;
         connect_for_request(client);
     } else {
-        finish(client, all_sent(client) ? FAILED_READ : FAILED_WRITE);
+        client_count(client, all_sent(client) ? FAILED_READ : FAILED_WRITE);
     }
 }
 
@@ -103,14 +107,19 @@ static void write_request(struct client *client)
         handle_break(client);
 }
 
-void client_send(struct client *client, const struct request *request, int64_t began, bool counted)
+void client_send(struct client *client, uint64_t turn, int64_t began, bool counted)
 {
-    client->reply = (struct reply){.request = request};
+    client->awaited = flags.streams;
     client->busy = true;
     client->counted = counted;
     client->began = began;
     client->sent = 0;
     client->may_retry = client->link.state == LINK_OPEN;
+    if (flags.h2) {
+        http2_send(client, turn);
+        return;
+    }
+    reply_restart(&client->reply, requests_pick(turn));
     if (client->link.state == LINK_OPEN)
         write_request(client);
     else if (client->link.state == LINK_CLOSED)
@@ -119,11 +128,15 @@ void client_send(struct client *client, const struct request *request, int64_t b
 
 void client_handle(struct client *client, uint32_t events)
 {
+    if (flags.h2) {
+        http2_handle(client, events);
+        return;
+    }
     struct link *link = &client->link;
     if (link_is_opening(link)) {
         link_continue_opening(link, events);
         if (client->busy && link->state == LINK_CLOSED)
-            finish(client, FAILED_CONNECT);
+            client_count(client, FAILED_CONNECT);
     } else if (!client->busy) {
         /* Only TLS's own messages may come between requests. All else ends the connection. */
         if (link_read(link, buffer, sizeof buffer, 0) != IO_WANTS_READ)
@@ -136,9 +149,11 @@ void client_handle(struct client *client, uint32_t events)
 }
 
 /* One from the warm-up counts too: it has silenced its client for the whole run. */
-void client_give_up(struct client *client, int64_t now)
+void client_destroy(struct client *client, int64_t now)
 {
-    if (client->busy)
+    for (int i = 0; i < client->awaited; i++)
         tally_count(client->link.tally, FAILED_TIMEOUT, now - client->began);
-    client->busy = false;
+    http2_destroy(client);
+    reply_restart(&client->reply, NULL);
+    link_destroy(&client->link);
 }

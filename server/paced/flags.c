@@ -11,6 +11,7 @@
 enum {
     MAX_CONNECTIONS = 25000,
     MAX_THREADS = 256,
+    MAX_STREAMS = 256,
     MAX_SECONDS = 24 * 60 * 60,
     MAX_NAME = 255
 };
@@ -18,9 +19,10 @@ enum {
 static const char USAGE[] =
     "usage: paced --address IP --port N [--tls] [--tls-name NAME] [--resume-tls]\n"
     "  --connections N --seconds S [--warmup S] [--threads N] [--rate R | --pause-ms P]\n"
-    "  [--burst] [--close] [--timeout S] [--expect-status N]... < requests";
+    "  [--burst] [--close] [--timeout S] [--expect-status N]... [--h2] [--streams N] [--show]\n"
+    "  < requests";
 
-struct flags flags = {.threads = 1, .timeout_ns = 5LL * NS_PER_S};
+struct flags flags = {.threads = 1, .streams = 1, .timeout_ns = 5LL * NS_PER_S};
 
 /* These take `pair`, which points to a flag's name, followed by its value. */
 static const char *value(char **pair)
@@ -63,6 +65,10 @@ static bool *switch_named(char **word)
         return &flags.tls;
     if (is(word, "--resume-tls"))
         return &flags.resume_tls;
+    if (is(word, "--h2"))
+        return &flags.h2;
+    if (is(word, "--show"))
+        return &flags.show;
     if (is(word, "--burst"))
         return &flags.burst;
     return is(word, "--close") ? &flags.close : NULL;
@@ -70,12 +76,18 @@ static bool *switch_named(char **word)
 
 static void settle(const char *host, int port)
 {
+    if (flags.show) {
+        flags.burst = true;
+        flags.connections = 1;
+    }
     if (!host || !port || !flags.connections || !(flags.window_ns || flags.burst))
         refuse("--address, --port, --connections and --seconds are all needed: see --help");
     if (!address_parse(&flags.address, host, port))
         refuse("--address is '%s': use a numeric IPv4 or IPv6 address", host);
     if ((flags.rate > 0) + (flags.pause_ns > 0) + flags.burst > 1)
         refuse("use only one of --rate, --pause-ms and --burst");
+    if (flags.streams > 1 && (!flags.h2 || flags.rate > 0 || flags.show))
+        refuse("--streams needs --h2, and cannot go with --rate or --show");
     if ((flags.tls_name || flags.resume_tls) && !flags.tls)
         refuse("--tls-name and --resume-tls need --tls");
     if (flags.tls_name && (!*flags.tls_name || strlen(flags.tls_name) > MAX_NAME))
@@ -114,6 +126,8 @@ void flags_parse(int argc, char **argv)
             flags.connections = whole(word, 1, MAX_CONNECTIONS);
         else if (is(word, "--threads"))
             flags.threads = whole(word, 1, MAX_THREADS);
+        else if (is(word, "--streams"))
+            flags.streams = whole(word, 1, MAX_STREAMS);
         else if (is(word, "--seconds"))
             flags.window_ns = seconds_in_ns(word, 0.001);
         else if (is(word, "--warmup"))

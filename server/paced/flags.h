@@ -12,8 +12,8 @@ enum {
 struct flags {
     union address address;
     const char *tls_name;
-    bool tls, resume_tls, burst, close;
-    int connections, threads;
+    bool tls, resume_tls, burst, close, h2, show;
+    int connections, threads, streams;
     int64_t window_ns, warmup_ns, pause_ns, timeout_ns;
     double rate; /* 0 in a closed loop */
     bool expected[STATUS_LIMIT];

@@ -1,7 +1,9 @@
-/* paced: HTTP/1.1 clients that hold a rate, pause, or arrive in a burst. See docs/paced.md. */
+/* paced: HTTP clients that hold a rate, pause, or arrive in a burst. See docs/paced.md. */
 #include "base/clock.h"
 #include "fail.h"
 #include "flags.h"
+#include "http2.h"
+#include "show.h"
 #include "worker.h"
 
 #include <errno.h>
@@ -59,8 +61,12 @@ int main(int argc, char **argv)
     flags_parse(argc, argv);
     if (flags.tls)
         tls_prepare();
+    if (flags.h2)
+        http2_prepare();
     make_room_for_sockets();
     requests_read();
+    if (flags.tls && !flags.tls_name)
+        flags.tls_name = requests_host_name();
     signal(SIGPIPE, SIG_IGN);
 
     int count = flags.threads;
@@ -77,6 +83,9 @@ int main(int argc, char **argv)
         tally_merge(&total, &workers[i].tally);
     }
     free(threads);
-    tally_print(&total, duration_ns(&total));
+    if (flags.show)
+        show_print(&total);
+    else
+        tally_print(&total, duration_ns(&total));
     return 0;
 }

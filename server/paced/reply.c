@@ -1,7 +1,55 @@
 #include "reply.h"
 
+#include "flags.h"
+#include "show.h"
+
 #include <ctype.h>
 #include <stdlib.h>
+
+void reply_restart(struct reply *reply, const struct request *request)
+{
+    inflater_free(reply->inflater);
+    *reply = (struct reply){.request = request};
+}
+
+void reply_take_field(struct reply *reply, struct text name, struct text value)
+{
+    if (flags.show)
+        show_field(name, value);
+    if (text_matches(name, TEXT("content-encoding")))
+        reply->compressed = text_matches(value, TEXT("gzip")) ||
+                            text_matches(value, TEXT("x-gzip")) ||
+                            text_matches(value, TEXT("deflate"));
+}
+
+static bool wants_content(const struct reply *reply)
+{
+    bool has_any_text = reply->request->expect.text.length > 0;
+    return !reply_has_text(reply) || (flags.show && has_any_text && show_has_room());
+}
+
+static void take_plain(struct reply *reply, struct text bytes)
+{
+    if (flags.show)
+        show_body(bytes);
+    if (!reply_has_text(reply))
+        reply->matched = needle_search(&reply->request->expect, reply->matched, bytes);
+}
+
+void reply_take_content(struct reply *reply, struct text bytes)
+{
+    if (bytes.length == 0 || !wants_content(reply))
+        return;
+    if (!reply->compressed) {
+        take_plain(reply, bytes);
+        return;
+    }
+    if (!reply->inflater)
+        reply->inflater = inflater_make(bytes.data[0]);
+    struct text piece;
+    while (wants_content(reply) && (piece = inflater_next(reply->inflater, &bytes)).length > 0)
+        take_plain(reply, piece);
+}
 
 static enum reply_stage read_status(struct reply *reply, struct text line)
 {
@@ -24,10 +72,11 @@ static enum reply_stage read_field(struct reply *reply, struct text line)
     if (!colon) /* a folded line, or a very long name */
         return REPLY_FIELDS;
     struct text name = text_between(line.data, colon);
+    struct text value = text_trim(text_between(colon + 1, line.data + line.length));
+    reply_take_field(reply, name, value);
     if (text_matches(name, TEXT("content-length"))) {
         uint64_t length;
-        if (!text_to_number(text_trim(text_between(colon + 1, line.data + line.length)), &length) ||
-            (reply->has_length && length != reply->left))
+        if (!text_to_number(value, &length) || (reply->has_length && length != reply->left))
             return REPLY_MALFORMED;
         reply->has_length = true;
         reply->left = length;
@@ -108,8 +157,7 @@ static size_t feed_content(struct reply *reply, struct text bytes)
 {
     if (bytes.length > reply->left)
         bytes.length = reply->left;
-    if (!reply_has_text(reply))
-        reply->matched = needle_search(&reply->request->expect, reply->matched, bytes);
+    reply_take_content(reply, bytes);
     reply->left -= bytes.length;
     if (reply->left == 0)
         reply->stage = reply->stage == REPLY_CHUNK ? REPLY_CHUNK_END : REPLY_DONE;
@@ -135,5 +183,5 @@ void reply_feed(struct reply *reply, struct text bytes)
 
 uint64_t reply_skippable(const struct reply *reply)
 {
-    return in_content(reply) && reply_has_text(reply) ? reply->left : 0;
+    return in_content(reply) && !wants_content(reply) ? reply->left : 0;
 }

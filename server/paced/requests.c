@@ -32,6 +32,46 @@ static double take_number(struct text *rest, const char *digits, char after)
     return number;
 }
 
+/* Removes and returns what comes before `mark`, and removes the mark. Without one, that is all. */
+static struct text take_until(struct text *rest, char mark)
+{
+    const char *end = rest->data + rest->length, *found = memchr(rest->data, mark, rest->length);
+    struct text taken = text_between(rest->data, found ? found : end);
+    *rest = text_between(found ? found + 1 : end, end);
+    return taken;
+}
+
+bool request_next_field(struct text *rest, struct text *name, struct text *value)
+{
+    struct text line = take_until(rest, '\n');
+    line = take_until(&line, '\r');
+    *name = take_until(&line, ':');
+    *value = text_trim(line);
+    return name->length > 0;
+}
+
+static void read_head(struct request *request)
+{
+    request->fields = request->raw;
+    struct text line = take_until(&request->fields, '\n');
+    request->method = take_until(&line, ' ');
+    request->path = take_until(&line, ' ');
+    request->head_only = text_equals(request->method, TEXT("HEAD"));
+    request->host = TEXT("");
+    for (struct text rest = request->fields, name, value; request_next_field(&rest, &name, &value);)
+        if (text_matches(name, TEXT("host")))
+            request->host = value;
+}
+
+const char *requests_host_name(void)
+{
+    static char name[256];
+    struct text host = requests[0].host;
+    host = take_until(&host, ':');
+    snprintf(name, sizeof name, "%.*s", (int)host.length, host.data);
+    return name[0] == '[' || name[strspn(name, "0123456789.")] == '\0' ? NULL : name;
+}
+
 static struct request take_request(struct text *rest)
 {
     double weight = take_number(rest, "0123456789.e-", ' ');
@@ -42,11 +82,13 @@ static struct request take_request(struct text *rest)
         refuse("request %zu on stdin needs a weight and a length above 0", count + 1);
     if (raw_bytes + expect_bytes > rest->length)
         refuse("request %zu on stdin is shorter than its first line says", count + 1);
-    struct text raw = {rest->data, raw_bytes}, method = raw;
+    struct text raw = {rest->data, raw_bytes};
     struct text expect = {raw.data + raw_bytes, expect_bytes};
     *rest = text_between(expect.data + expect_bytes, rest->data + rest->length);
-    return (struct request){weight, raw, raw_bytes + upload_bytes,
-                            text_strip_prefix(&method, TEXT("HEAD ")), needle_make(expect)};
+    struct request request = {.weight = weight, .raw = raw, .expect = needle_make(expect)};
+    request.total_bytes = raw_bytes + upload_bytes;
+    read_head(&request);
+    return request;
 }
 
 /* Small whole weights are kept exactly. Others are scaled, and each request keeps a turn. */

@@ -13,7 +13,7 @@ enum {
 };
 static const double GROWTH = 1.02;
 
-static const char *const FAILURES[] = {"connect", "read", "write", "status", "body", "timeout"};
+const char *const FAILURES[] = {"connect", "read", "write", "status", "body", "timeout"};
 
 void histogram_add(struct histogram *histogram, int64_t ns)
 {

@@ -13,6 +13,8 @@ enum outcome {
     ANSWERED
 };
 
+extern const char *const FAILURES[ANSWERED];
+
 enum {
     BUCKETS = 1400 /* 1.02 to this power, in microseconds, is longer than any run */
 };

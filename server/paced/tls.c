@@ -13,7 +13,10 @@ static SSL_CTX *context;
 void tls_prepare(void)
 {
     context = must_have(SSL_CTX_new(TLS_client_method()));
-    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS |
+                                  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    if (flags.h2)
+        SSL_CTX_set_alpn_protos(context, (const unsigned char *)"\2h2", 3);
     SSL_CTX_clear_mode(context, SSL_MODE_AUTO_RETRY); /* or endless tickets could hold a thread */
 #ifdef SSL_OP_IGNORE_UNEXPECTED_EOF
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF); /* many servers just close */

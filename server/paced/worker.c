@@ -41,7 +41,7 @@ static void send_next(struct worker *worker, int64_t began, bool counted)
     /* Each thread goes through the whole cycle, from a place of its own. */
     uint64_t place = worker->turn / (uint64_t)flags.threads + (uint64_t)worker->index;
     worker->turn += (uint64_t)flags.threads;
-    client_send(client, requests_pick(place), began, counted);
+    client_send(client, place, began, counted);
     if (!client->busy)
         release(worker, client);
 }
@@ -196,10 +196,8 @@ void worker_run(struct worker *worker, int64_t start)
     int64_t now = now_ns();
     if (flags.rate > 0)
         give_up_on_queue(worker, now);
-    for (int i = 0; i < worker->count; i++) {
-        client_give_up(&worker->clients[i], now);
-        link_destroy(&worker->clients[i].link);
-    }
+    for (int i = 0; i < worker->count; i++)
+        client_destroy(&worker->clients[i], now);
     close(worker->timer);
     close(worker->epoll);
     free(worker->queue);
