@@ -42,7 +42,7 @@ Send = Callable[[str], RawTrial]
 
 class Generator(ABC):
     program: str  # it names the output files
-    can_pause = False  # its load can be stopped and continued, as a duet does
+    speaks_http2 = False
     loads_the_server = True  # if not, a point's flags are the generator's own
     length = 1.0  # of its trials, as a multiple of the usual
 
@@ -50,6 +50,17 @@ class Generator(ABC):
     def suits(traffic: Traffic) -> bool:
         """Whether it may be chosen for this traffic without being named."""
         return False
+
+    @staticmethod
+    def can_pause(traffic: Traffic) -> bool:
+        """Whether this load can be stopped and continued, as a duet does."""
+        return False
+
+    def cannot_send(self, traffic: Traffic) -> str:
+        """Why not; empty if it can."""
+        if traffic.protocol == "h2" and self.loads_the_server and not self.speaks_http2:
+            return f"{self.program} does not speak HTTP/2"
+        return ""
 
     def spare_seconds(self, traffic: Traffic) -> float:
         """What a trial takes beyond its length and the usual overhead."""

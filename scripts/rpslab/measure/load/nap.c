@@ -1,4 +1,4 @@
-/* Preloaded into wrk on the local target: when no reply is waiting, wrk naps instead of blocking.
+/* Preloaded into wrk or paced at full load on the local target: with no reply waiting, it naps.
  *
  * Over veth, the server's own send() wakes a blocked wrk. That costs the server microseconds that
  * no remote client would, and costs a slower server more often, which exaggerates every effect.

@@ -1,23 +1,39 @@
-"""paced (server/paced): clients that hold a rate, pause, burst, upload, or come from far away."""
+"""paced (server/paced): clients that hold a rate, pause, burst, upload, or speak HTTP/2."""
 
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from rpslab.measure.hosts.host import Host, quote
+from rpslab.errors import LabError
+from rpslab.measure.hosts.host import Host, quote, tail
 from rpslab.measure.load.clients import ClientCommand, run_on_clients, shared_out
 from rpslab.measure.load.generator import Generator, RawTrial, Send
-from rpslab.measure.load.replies import Reply, each_request, text_of_every_reply
-from rpslab.measure.load.wrk import Wrk
+from rpslab.measure.load.preloading import preloading
+from rpslab.measure.load.replies import (
+    Reply,
+    checked_replies,
+    each_request,
+    text_of_every_reply,
+    text_sought,
+)
 from rpslab.measure.load.wrk_scripts import HEADERS
 from rpslab.measure.servers.building import build
 from rpslab.measure.targets.base import Endpoint, Testbed
 from rpslab.measure.trials.arms import LiveArm
-from rpslab.model.traffic import Traffic
+from rpslab.model.traffic import PROTOCOLS, Traffic
 from rpslab.root import lab_root
 from rpslab.store.measurements import MARKER
 
 TIMEOUT_SECONDS = 5
+_ASKING_SECONDS = 10
+_UNDOES = ("gzip", "x-gzip", "deflate")
+_NO_REPLY = {
+    "connect": "it could not connect",
+    "write": "the connection broke while the request was being sent",
+    "read": "the connection or the stream ended with no whole {} reply",
+    "timeout": f"no whole {{}} reply in {_ASKING_SECONDS} s",
+}
 
 
 def _record(weight: float, one: Traffic, text: str) -> bytes:
@@ -39,8 +55,13 @@ def _settling_seconds(traffic: Traffic) -> float:
     return traffic.pause_ms / 1000
 
 
+def _at_full_load(traffic: Traffic) -> bool:
+    return not (traffic.is_paced or traffic.has_path or traffic.upload_kb)
+
+
 class Paced(Generator):
     program = "paced"
+    speaks_http2 = True
 
     def __init__(self) -> None:
         self._built: dict[Host, str] = {}
@@ -50,7 +71,16 @@ class Paced(Generator):
         new_tls = traffic.scheme == "https" and not traffic.keep_alive  # wrk would resume sessions
         # wrk leaves out a reply that takes over 2 s, which is common on a bad path.
         far = traffic.has_path and traffic.pipeline == 1
-        return bool(traffic.is_paced or traffic.upload_kb or new_tls or far)
+        # Nor can it look for a text in a compressed one.
+        packed = (
+            traffic.header("Accept-Encoding") and text_sought(traffic) and traffic.pipeline == 1
+        )
+        h2 = traffic.protocol == "h2"
+        return bool(traffic.is_paced or traffic.upload_kb or new_tls or far or packed or h2)
+
+    @staticmethod
+    def can_pause(traffic: Traffic) -> bool:
+        return _at_full_load(traffic)
 
     def spare_seconds(self, traffic: Traffic) -> float:
         if traffic.burst:
@@ -59,19 +89,55 @@ class Paced(Generator):
         return _settling_seconds(traffic) + last_replies + traffic.delay_ms / 100
 
     def install(self, bed: Testbed, report: Callable[[str], None] = print) -> None:
-        Wrk().install(bed, report)
         sources = lab_root() / "server"
         files = [sources / "Makefile", *sources.glob("paced/*"), *sources.glob("src/base/*")]
         for host in {client.host.machine for client in bed.clients} - self._built.keys():
-            # The digest of a build covers its script, so new headers for TLS mean a new build.
-            tls = host.succeeds("test -e /usr/include/openssl/ssl.h")
-            make = f"make BUILD=build build/paced # TLS: {tls}"
+            # The digest of a build covers its script, so a new library means a new build.
+            found = host.execute("cd /usr/include && ls openssl/ssl.h nghttp2/nghttp2.h zlib.h")
+            make = f"make BUILD=build build/paced # with {found.output.split()}"
             folder = build(host, host.unprivileged, self.program, sources, files, make)
             self._built[host] = f"{folder}/build/paced"
+        if bed.can.on_this_machine:
+            for client in bed.clients:
+                preloading(client, 1, local=False)  # builds them, while no arm is up
+
+    def _command(
+        self,
+        live: LiveArm,
+        client: Endpoint,
+        before: list[str],
+        flags: list[tuple[str, object]],
+        records: bytes,
+        seconds: float,
+    ) -> ClientCommand:
+        """A flag whose value is false is left out, and one whose value is True is a switch."""
+        traffic = live.arm.traffic
+        server = [("address", live.bed.server.address), ("port", live.running.port)]
+        speaking = [("tls", traffic.scheme == "https"), ("h2", traffic.protocol == "h2")]
+        words = ["taskset", "-c", client.cpu_list, *before, self._built[client.host.machine]]
+        for name, value in [*server, *speaking, *flags]:
+            if value:
+                words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+        file = client.scratch("requests")
+        shell = f"{' '.join(map(quote, words))} <{file}"
+        return ClientCommand(client, shell, seconds, file, records)
+
+    def _ask(self, live: LiveArm, one: Traffic) -> Reply | str:
+        client, record = live.clients[0], _record(1, one, text_sought(one))
+        flags: list[tuple[str, object]] = [("show", True), ("timeout", _ASKING_SECONDS)]
+        outcome = self._command(live, client, [], flags, record, _ASKING_SECONDS).execute()
+        if MARKER not in outcome.output:
+            raise LabError(f"paced failed on {client.host.name}:\n{tail(outcome.errors)}")
+        said = json.loads(outcome.output.partition(MARKER)[2])
+        if why := _NO_REPLY.get(said["error"]):
+            return why.format(PROTOCOLS[one.protocol])
+        body = said["body"].encode("latin-1").decode(errors="replace")
+        encoding = "" if said["encoding"].lower() in _UNDOES else said["encoding"]
+        has_text = said["has_text"]
+        return Reply(said["status"], said["bytes"], body, has_text, said["location"], encoding)
 
     def check(self, live: LiveArm) -> list[Reply]:
-        """paced only counts wrong replies. wrk can show one."""
-        return Wrk().check(live)
+        return checked_replies(live, partial(self._ask, live))
 
     @contextmanager
     def ready(self, live: LiveArm, warmup: float) -> Iterator[Send]:
@@ -81,35 +147,27 @@ class Paced(Generator):
         connections = traffic.burst or traffic.connections
 
         def command(client: Endpoint, own: int) -> ClientCommand:
-            flags: dict[str, object] = {
-                "address": live.bed.server.address,
-                "port": live.running.port,
+            threads = min(own, len(client.cpus))
+            flags = {
                 "connections": own,
-                "threads": min(own, len(client.cpus)),
+                "threads": threads,
                 "seconds": traffic.duration,
                 "warmup": max(warmup, _settling_seconds(traffic)),
                 "timeout": TIMEOUT_SECONDS,
                 "rate": float(traffic.rate) * own / connections,
                 "pause-ms": traffic.pause_ms,
-            }
-            tls = traffic.scheme == "https"
-            switches = {
-                "burst": traffic.burst,
+                "streams": traffic.pipeline if traffic.protocol == "h2" else 0,
+                "burst": bool(traffic.burst),
                 "close": not (traffic.keep_alive or traffic.burst),
-                "tls": tls,
-                "resume-tls": tls and traffic.resume_tls,
+                "resume-tls": traffic.scheme == "https" and traffic.resume_tls,
             }
-            words = ["taskset", "-c", client.cpu_list, self._built[client.host.machine]]
-            words += [
-                str(w) for name, value in flags.items() if value for w in (f"--{name}", value)
-            ]
-            words += [f"--{name}" for name, wanted in switches.items() if wanted]
-            for status in sorted({reply.status for reply in replies}):
-                words += ["--expect-status", str(status)]
-            file = client.scratch("requests")
+            statuses = [("expect-status", n) for n in sorted({each.status for each in replies})]
+            local = live.bed.can.on_this_machine and _at_full_load(traffic)
+            before = preloading(client, own // threads, local, watch=False)
             seconds = traffic.duration + warmup + _settling_seconds(traffic) + 2 * TIMEOUT_SECONDS
-            shell = f"{' '.join(map(quote, words))} <{file}"
-            return ClientCommand(client, shell, seconds, file, records)
+            return self._command(
+                live, client, before, [*flags.items(), *statuses], records, seconds
+            )
 
         def send(first: str) -> RawTrial:
             commands = [command(*share) for share in shared_out(live, connections)]

@@ -1,4 +1,4 @@
-"""The libraries that are preloaded into wrk. watch.c and nap.c say what they do."""
+"""The libraries that are preloaded into a load generator. watch.c and nap.c say what they do."""
 
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -23,10 +23,10 @@ def _folder(host: Host) -> str:
     return _built[host.machine]
 
 
-def preloading(endpoint: Endpoint, connections: int, local: bool) -> list[str]:
-    """The words to put before wrk, for a thread with this many connections."""
-    folder = _folder(endpoint.host)
-    if not local or connections < FEWEST_CONNECTIONS:
-        return ["env", f"LD_PRELOAD={folder}/watch.so"]
-    libraries = f"{folder}/watch.so:{folder}/nap.so"
-    return ["env", f"LD_PRELOAD={libraries}", f"NAP_CONNECTIONS={connections}"]
+def preloading(endpoint: Endpoint, connections: int, local: bool, watch: bool = True) -> list[str]:
+    """The words to put before a generator at full load, for a thread with this many connections."""
+    naps = local and connections >= FEWEST_CONNECTIONS
+    names = [name for name, wanted in (("watch", watch), ("nap", naps)) if wanted]
+    libraries = ":".join(f"{_folder(endpoint.host)}/{name}.so" for name in names)
+    words = ["env", f"LD_PRELOAD={libraries}"] if names else []
+    return [*words, f"NAP_CONNECTIONS={connections}"] if naps else words

@@ -8,30 +8,38 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from rpslab.errors import LabError
-from rpslab.measure.servers.starting import START_SECONDS
-from rpslab.measure.targets.base import Endpoint
+from rpslab.measure.load.protocols import handshake, other_protocol
 from rpslab.measure.trials.arms import LiveArm
-from rpslab.model.traffic import Traffic
+from rpslab.model.traffic import PROTOCOLS, Traffic
 
 HELLO = {"message": "Hello, World!"}
 NOT_READY = (502, 503, 504)
+WRONG_PROTOCOL = (400, 426, 505)
 
 
 @dataclass(frozen=True)
 class Reply:
     status: int
     size: int  # roughly, with its head
-    body: str
+    body: str  # at least its start
+    has_text: bool  # of expect_body
+    location: str = ""
+    compression: str = ""  # that the generator could not undo
 
 
 def _asks_for_hello(load: Traffic) -> bool:
     return (load.method, load.path, load.expect_status) == ("GET", "/json", 200)
 
 
+def text_sought(load: Traffic) -> str:
+    """In the reply that is checked first. Empty if its body does not matter."""
+    return load.expect_body or (HELLO["message"] if _asks_for_hello(load) else "")
+
+
 def text_of_every_reply(load: Traffic, checked: Sequence[Reply]) -> str:
     """What each body must hold under load; empty if nothing is known."""
     if load.expect_body:
-        return load.expect_body if all(load.expect_body in each.body for each in checked) else ""
+        return load.expect_body if all(each.has_text for each in checked) else ""
     return checked[0].body.strip() if _asks_for_hello(load) and not load.mix else ""
 
 
@@ -41,12 +49,20 @@ def wrong_reply(load: Traffic, reply: Reply, in_mix: bool = False) -> str:
         return ""
     if reply.status != load.expect_status:
         fix = "Correct that line of the mix" if in_mix else "Choose another path with `-p path`"
+        target = re.sub(r"[^ -~]|(?<=//)[^/]*@|[?#].*", "", reply.location)[:200]  # no secrets
+        points = f": it redirects to {target}" if target and reply.status // 100 == 3 else ""
         return (
-            f"status {reply.status}, not {load.expect_status}. {fix}, "
+            f"status {reply.status}, not {load.expect_status}{points}. {fix}, "
             "or accept this with `-p expect_status`"
         )
+    if reply.compression not in ("", "identity") and text_sought(load):
+        return (
+            f"a body compressed with {reply.compression[:20]!r}, in which the lab cannot look for "
+            "the expected text. Send `Accept-Encoding: gzip`, and leave out any `-p generator` "
+            "or `-p pipeline`"
+        )
     if load.expect_body:
-        return "" if load.expect_body in reply.body else "a body without the text of expect_body"
+        return "" if reply.has_text else "a body without the text of expect_body"
     if not _asks_for_hello(load):
         return ""
     try:
@@ -58,15 +74,6 @@ def wrong_reply(load: Traffic, reply: Reply, in_mix: bool = False) -> str:
         f"{reply.body[:80]!r}, not {json.dumps(HELLO)}. If that is right for this server, "
         "give some text of it with `-p expect_body`"
     )
-
-
-def handshake(client: Endpoint, url: str) -> tuple[str, str]:
-    """The protocol and cipher that wrk's OpenSSL agrees with the server; or else why none."""
-    command = f"timeout 5 openssl s_client -brief -connect {url.partition('//')[2]} </dev/null 2>&1"
-    said = client.host.execute(command).output
-    agreed = re.findall(r"^(?:Protocol version|Ciphersuite): (\S+)", said, re.MULTILINE)
-    error = re.search(r"SSL routines:\w*:([^:]+)|openssl.*(No such file|not found)", said)
-    return " ".join(agreed), error[1] or "openssl is missing" if error else "no answer"
 
 
 Ask = Callable[[Traffic], Reply | str]  # sends one request; a string says why no reply came
@@ -90,13 +97,15 @@ def mean_size(traffic: Traffic, replies: Sequence[Reply]) -> float:
 def checked_replies(live: LiveArm, ask: Ask) -> list[Reply]:
     """Send each of the trial's own requests once, and look at what comes back."""
     traffic, running = live.arm.traffic, live.running
+    live.in_force["protocol"] = PROTOCOLS[traffic.protocol]
     if traffic.scheme == "https" and "TLS" not in live.in_force:
-        agreed, why_not = handshake(live.clients[0], running.url)
+        agreed, why_not = handshake(live)
         if not agreed:
             running.check_alive("as it started")
             raise LabError(
-                f"{running.server.name} made no TLS handshake ({why_not}). Check its "
-                "certificate and key, or leave out `-p scheme https` if it speaks plain HTTP."
+                f"{running.name} made no TLS handshake ({why_not}). Check its certificate and key. "
+                "Give the name that it serves with `-p headers 'Host: NAME'`, "
+                "or leave out `-p scheme https` if it speaks plain HTTP."
             )
         live.in_force["TLS"] = agreed
     return [_checked(live, ask, one) for _, one in each_request(traffic)]
@@ -104,7 +113,7 @@ def checked_replies(live: LiveArm, ask: Ask) -> list[Reply]:
 
 def _checked(live: LiveArm, ask: Ask, one: Traffic) -> Reply:
     running, client = live.running, live.clients[0]
-    asked, give_up = f"{one.method} {one.path}", time.monotonic() + START_SECONDS
+    asked, give_up = f"{one.method} {one.path}", time.monotonic() + running.server.start_seconds
     not_yet = {*NOT_READY} - {one.expect_status}
     while isinstance(reply := ask(one), Reply) and reply.status in not_yet:
         if time.monotonic() > give_up:
@@ -118,7 +127,8 @@ def _checked(live: LiveArm, ask: Ask, one: Traffic) -> Reply:
         said = f"answered {asked} with {fault}."
     else:
         return reply
-    may_be_tls = one.scheme == "http" and (isinstance(reply, str) or reply.status == 400)
-    if may_be_tls and handshake(client, running.url)[0]:
-        raise LabError(f"{running.server.name} speaks TLS. Add `-p scheme https`.")
+    answered = isinstance(reply, Reply)
+    suspect = isinstance(reply, str) or reply.status in WRONG_PROTOCOL
+    if suspect and (speaks := other_protocol(live, answered)):
+        raise LabError(f"{running.name} {speaks}")
     raise running.failure(said)

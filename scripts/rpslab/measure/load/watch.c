@@ -18,6 +18,7 @@
 
 enum {
     STATUSES = 1000,
+    SET_TLS_NAME = 55,  /* OpenSSL's SSL_CTRL_SET_TLSEXT_HOSTNAME */
     LINE_KEPT = 64,     /* enough for the lines that say where a body ends */
     PATIENCE_MS = 2000, /* wrk's own timeout */
     LONGEST_WAIT_MS = 4000,
@@ -55,7 +56,7 @@ struct connection {
 static struct connection *connections;
 static int descriptors, pipeline;
 static bool tls, expected[STATUSES];
-static char *text;
+static char *text, *tls_name;
 static size_t text_length;
 
 /* The function that this library's one of the same name hides. */
@@ -69,6 +70,7 @@ static size_t text_length;
 
 /* Declared here, so that a client needs no OpenSSL headers. */
 int SSL_get_fd(const void *ssl);
+long SSL_ctrl(void *ssl, int command, long number, void *pointer);
 int SSL_connect(void *ssl);
 int SSL_read(void *ssl, void *bytes, int most);
 int SSL_write(void *ssl, const void *bytes, int length);
@@ -269,8 +271,17 @@ ssize_t write(int fd, const void *bytes, size_t wanted)
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
+/* wrk would name the server by the address in its URL. An empty name sends none. */
+void watch_tls_name(const char *name)
+{
+    if (!tls_name)
+        tls_name = strdup(name);
+}
+
 int SSL_connect(void *ssl)
 {
+    if (tls_name)
+        REAL(SSL_ctrl)(ssl, SET_TLS_NAME, 0, *tls_name ? tls_name : NULL);
     int result = REAL(SSL_connect)(ssl);
     struct connection *c = watched(REAL(SSL_get_fd)(ssl));
     if (c) {

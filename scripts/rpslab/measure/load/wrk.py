@@ -44,8 +44,9 @@ def _ask(live: LiveArm, traffic: Traffic) -> Reply | str:
     outcome = wrk_command(live, live.clients[0], 1, _ASKING_SECONDS, lua, traffic.path).execute()
     if outcome.status != wrk_scripts.ONE_REPLY_STATUS:
         return outcome.errors.strip() or f"no whole HTTP reply in {_ASKING_SECONDS} s"
-    status, size, body = outcome.errors.partition(wrk_scripts.DIVIDER)[2].split(" ", 2)
-    return Reply(int(status), int(size), body)
+    printed = outcome.errors.partition(wrk_scripts.DIVIDER)[2]
+    status, size, location, encoding, body = printed.split("\n", 4)
+    return Reply(int(status), int(size), body, traffic.expect_body in body, location, encoding)
 
 
 def _warm_up(command: ClientCommand) -> list[str]:
@@ -56,7 +57,10 @@ def _warm_up(command: ClientCommand) -> list[str]:
 
 class Wrk(Generator):
     program = "wrk"
-    can_pause = True
+
+    @staticmethod
+    def can_pause(traffic: Traffic) -> bool:
+        return True
 
     @staticmethod
     def suits(traffic: Traffic) -> bool:
@@ -70,6 +74,8 @@ class Wrk(Generator):
             preloading(client, 1, bed.can.on_this_machine)  # builds it, while no arm is up
 
     def check(self, live: LiveArm) -> list[Reply]:
+        if why := self.cannot_send(live.arm.traffic):
+            raise LabError(f"{why}. Leave out `-p generator`.")
         return checked_replies(live, partial(_ask, live))
 
     @contextmanager

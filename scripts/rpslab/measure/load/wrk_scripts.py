@@ -18,8 +18,12 @@ ONE_REPLY_STATUS = 42
 PRINT_ONE_REPLY = f"""
 function response(status, headers, body)
   local size = #"HTTP/1.1 200 OK" + 4 + #body
-  for name, value in pairs(headers) do size = size + #name + #value + 4 end
-  io.stderr:write("{DIVIDER}", status, " ", size, " ", body)
+  local lower = {{}}
+  for name, value in pairs(headers) do
+    size, lower[name:lower()] = size + #name + #value + 4, value
+  end
+  io.stderr:write("{DIVIDER}", status, "\\n", size, "\\n", lower.location or "", "\\n")
+  io.stderr:write(lower["content-encoding"] or "", "\\n", body)
   os.exit({ONE_REPLY_STATUS})
 end
 """
@@ -37,6 +41,10 @@ def request_script(load: Traffic) -> str:
         lines.append(f"wrk.headers[{_lua(ours.get(name.lower(), name))}] = {_lua(value)}")
     if not load.keep_alive:
         lines.append('wrk.headers["Connection"] = "close"')
+    if load.scheme == "https":
+        lines.append('require("ffi").cdef("void watch_tls_name(const char *);")')
+        naming = f'require("ffi").C.watch_tls_name({_lua(load.tls_name)})'
+        lines.append(f"pcall(function() {naming} end)")
     if load.mix:
         lines += _mix(load)
     elif load.body:
