@@ -3,6 +3,7 @@
 #include "fail.h"
 #include "flags.h"
 
+/* NOLINTBEGIN(misc-unused-parameters): the library decides what its callbacks take */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 #ifndef NO_HTTP2
@@ -407,3 +408,4 @@ void http2_destroy(struct client *client) {}
 /* clang-format on */
 
 #endif
+/* NOLINTEND(misc-unused-parameters) */

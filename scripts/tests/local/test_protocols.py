@@ -117,7 +117,7 @@ def test_a_port_that_is_open_outside_the_namespace_is_named(session):
 
 
 def test_compare_finds_a_planted_option_in_a_duet(tmp_path):
-    given = {"protocol": "h2", "path": "/", "expect_body": "welcome", "connections": 8}
+    given = {"protocol": "h2", "path": "/", "expect_body": "welcome", "connections": 32}
     given |= {"headers": "Accept-Encoding: gzip", "setups": 2}
     words = [word for pair in given.items() for word in ("-p", *pair)]
     servers = ["--a", PLAIN, "--b", f"{NGINX} 9"]
