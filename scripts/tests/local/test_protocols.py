@@ -60,6 +60,18 @@ def test_http2_is_measured_under_each_traffic(session, command, scheme, kind):
     assert (sum(figures.errors.values()), trial.in_force["protocol"], remark) == (0, "HTTP/2", "")
 
 
+def test_compare_finds_a_planted_option_in_a_duet(tmp_path):
+    given = {"protocol": "h2", "path": "/", "expect_body": "welcome", "connections": 32}
+    given |= {"headers": "Accept-Encoding: gzip", "setups": 2}
+    words = [word for pair in given.items() for word in ("-p", *pair)]
+    servers = ["--a", PLAIN, "--b", f"{NGINX} 9"]
+    done = lab("compare", *servers, *words, "--profile", "smoke", "--data", tmp_path)
+    (row,) = load(tmp_path).comparisons.itertuples()
+    assert (row.protocol, row.method) == ("h2", "duet")
+    assert row.ratio < 0.7
+    assert "protocol HTTP/2" in " ".join(done.stdout.split())
+
+
 @pytest.mark.parametrize("generator", ["wrk", "paced"])
 def test_tls_is_named_by_the_host_header_and_http2_is_remarked_on(session, generator):
     traffic = SMALL.under(Traffic(scheme="https", headers={"host": "shop.example:443"}))
@@ -114,15 +126,3 @@ def test_a_port_that_is_open_outside_the_namespace_is_named(session):
             live_arm(session.target, arm, port),
         ):
             pass
-
-
-def test_compare_finds_a_planted_option_in_a_duet(tmp_path):
-    given = {"protocol": "h2", "path": "/", "expect_body": "welcome", "connections": 32}
-    given |= {"headers": "Accept-Encoding: gzip", "setups": 2}
-    words = [word for pair in given.items() for word in ("-p", *pair)]
-    servers = ["--a", PLAIN, "--b", f"{NGINX} 9"]
-    done = lab("compare", *servers, *words, "--profile", "smoke", "--data", tmp_path)
-    (row,) = load(tmp_path).comparisons.itertuples()
-    assert (row.protocol, row.method) == ("h2", "duet")
-    assert row.ratio < 0.7
-    assert "protocol HTTP/2" in " ".join(done.stdout.split())
