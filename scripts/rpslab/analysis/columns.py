@@ -83,6 +83,7 @@ class ComparisonRow:
     unit: str
     a_value: float | None
     b_value: float | None
+    protocol: str
 
 
 @dataclass

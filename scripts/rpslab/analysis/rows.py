@@ -87,6 +87,7 @@ def _comparison(result: Result, stands: bool, warning: str) -> columns.Compariso
         unit="messages/s" if plan.generator == "messages" else result.objective.unit,
         a_value=_value(result, "a"),
         b_value=_value(result, "b"),
+        protocol="" if plan.generator == "messages" else result.b.load.protocol,
     )
     row.ratio, row.low, row.high = _ends(result.estimate)
     row.cpu_ratio, row.cpu_low, row.cpu_high = _ends(result.change_in("process_cpu_us"))

@@ -121,8 +121,8 @@ def compare(
             if (planned := planner.plan(experiment)).plan.not_run:
                 raise LabError(f"Cannot compare them here: {planned.plan.reason}.")
             progress.seconds[COMPARE] = work_of([planned], options).seconds()
-        session.check_server(a)
-        session.provision([COMPARE])
+        session.check_server(a, name="a")
+        session.provision([COMPARE], arm="b")
         if kept:
             session.writer.add_setup(f"{COMPARE}/kept/files", kept)
         progress.begin(COMPARE)

@@ -148,7 +148,12 @@ class Planner:
 
         unfit = self._unfit_points(arms, generator) if design.method == "sweep" else {}
         outcome: dict[str, str] = {}
-        lacking = (self._missing(arm.server) or self.cannot_send(arm.traffic) for arm in arms)
+        lacking = (
+            self._missing(arm.server)
+            or self.cannot_send(arm.traffic)
+            or generator.cannot_send(arm.traffic)
+            for arm in arms
+        )
         if missing := next(filter(None, lacking), ""):
             outcome = _skipped(missing)
         elif len(unfit) == len(arms):
@@ -345,7 +350,8 @@ def _upset_by_pauses(arms: Sequence[Arm], objective: Objective, generator: Gener
         return "a paused arm's packets and timers would run on through the delay or loss"
     if not objective.fair_in_duet:
         return f"a duet's pauses would distort {objective.words}"
-    return "" if generator.can_pause else f"a duet's pauses would upset {generator.program}"
+    can_pause = all(generator.can_pause(arm.traffic) for arm in arms)
+    return "" if can_pause else f"a duet's pauses would upset {generator.program}"
 
 
 def _stored(arm: Arm, left_out: str) -> StoredArm:

@@ -11,6 +11,7 @@ from rpslab.measure.hosts.host import ConnectionLost
 from rpslab.measure.load.clients import check_open_files
 from rpslab.measure.load.generator import Generator
 from rpslab.measure.load.kinds import generator_for, generator_name
+from rpslab.measure.load.protocols import remark_on_protocol
 from rpslab.measure.planning import Planner
 from rpslab.measure.provenance import begin_run, scrubber_for
 from rpslab.measure.servers.base import Server
@@ -65,14 +66,14 @@ class RunSession:
         name = name or self.options.generator or generator_name(self.options.load)
         return self._generators.setdefault(name, generator_for(name))
 
-    def provision(self, chapters: Sequence[str] = ()) -> None:
+    def provision(self, chapters: Sequence[str] = (), arm: str = "") -> None:
         with self.target.testbed() as bed:
             for client in bed.clients:
                 check_open_files(client, self.options.connections)
             if obstacle := self.server.obstacle(bed.server):
                 raise LabError(f"{obstacle}.")
         if not (self.writer.folder / "manifest.json").exists():
-            self.check_server(self.server)
+            self.check_server(self.server, name=arm)
         with self.target.testbed() as bed:
             begin_run(self.writer, self.target, bed, self.options, self.server, chapters)
 
@@ -80,12 +81,16 @@ class RunSession:
         with self.target.testbed() as bed:
             self.server.command(bed.server, self.options.port, self.server.stock)
 
-    def check_server(self, server: Server, settings: Sequence[Setting] = ()) -> None:
+    def check_server(
+        self, server: Server, settings: Sequence[Setting] = (), name: str = ""
+    ) -> None:
         """Start it once and read one reply, so that a wrong command leaves no empty run."""
-        arm = Arm("a", server, layered(server.stock, settings), self.options.load)
+        arm = Arm(name, server, layered(server.stock, settings), self.options.load)
         with live_arm(self.target, arm, self.options.port) as live:
             self.generator().install(live.bed)
             self.generator().check(live)
+            if not settings and (remark := remark_on_protocol(live)):
+                self.report(remark)
 
     @contextmanager
     def timed(self, text: str, priced: float, left: float) -> Iterator[None]:

@@ -82,6 +82,7 @@ class Options(TrafficParameters):
     server_dir: str = ""
     duet: bool = False
     port: int = Field(8080, ge=1, le=65535)
+    start_seconds: float = Field(30, gt=0, le=3600)
     services: str = ""  # one command on each line
     secrets: str = ""
     store_in_full: bool = False

@@ -10,6 +10,7 @@ from rpslab.model.setting import Declared
 
 # In place of a path, these stand for the parameter that names one.
 PATH_PARAMETERS = {"{large}": "large_path", "{huge}": "huge_path", "{upload}": "upload_path"}
+PROTOCOLS = {"h1": "HTTP/1.1", "h2": "HTTP/2"}
 FEW_CONNECTIONS = 16
 LONGEST_BODY = 65_536
 _RANGES = {
@@ -33,6 +34,7 @@ class TrafficParameters(Declared):
     pipeline: int = Field(1, ge=1, le=1_000_000)
     keep_alive: bool = True
     scheme: Literal["http", "https"] = "http"
+    protocol: Literal["h1", "h2"] = "h1"
     method: str = "GET"
     path: str = "/json"
     body: str = ""
@@ -160,6 +162,15 @@ class Traffic(TrafficParameters):
         """To end a sentence."""
         usual = "at full load" if self.kind == "full-load" else "under your own traffic"
         return self.about or usual
+
+    def header(self, name: str) -> str:
+        return next((v for k, v in self.headers.items() if k.lower() == name.lower()), "")
+
+    @property
+    def tls_name(self) -> str:
+        """The Host without its port. Empty if that is an address, which TLS may not name."""
+        name = (self.header("Host") or "localhost").partition(":")[0]
+        return "" if re.fullmatch(r"\[.*|[\d.]*", name) else name
 
     def under(self, *changes: "Traffic | None") -> "Traffic":
         """With the fields that each of these was given."""

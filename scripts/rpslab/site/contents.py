@@ -20,8 +20,8 @@ SECTIONS = {0: "Tuning", 20: "Servers and workloads", 30: "Reading", CONTRIBUTED
 # Pages that are not named here follow those that are, and the credits come last.
 MANUAL_ORDER = (
     *("quick-start", "glossary", "targets", "ssh", "aws", "commands", "tune", "export"),
-    *("compare", "own-server", "importing", "python", "server", "workloads", "data-format"),
-    *("method", "architecture", "contributing", "limits"),
+    *("compare", "own-server", "http2", "importing", "python", "server", "workloads"),
+    *("data-format", "method", "architecture", "contributing", "limits"),
 )
 
 Navigation = list["str | dict[str, str | Navigation]"]

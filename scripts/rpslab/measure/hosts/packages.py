@@ -19,6 +19,10 @@ class Tool:
     without: str = ""  # what its absence costs; empty if nothing can be measured
 
 
+def _library(header: str, apt: str, dnf: str, without: str) -> Tool:
+    return Tool(f"test -e /usr/include/{header}", apt, dnf, without)
+
+
 def _program(name: str, apt: str = "", dnf: str = "", without: str = "") -> Tool:
     return Tool(f"command -v {name}", apt or name, dnf or name, without)
 
@@ -45,7 +49,11 @@ TOOLS = {
     "openssl": _program("openssl", without="no TLS"),
     "ping": _program("ping", "iputils-ping", "iputils", "no round-trip time"),
     "iperf3": _program("iperf3", without="no bandwidth figure"),
+    "libssl": _library("openssl/ssl.h", "libssl-dev", "openssl-devel", "no TLS in paced"),
+    "libnghttp2": _library("nghttp2/nghttp2.h", "libnghttp2-dev", "libnghttp2-devel", "no HTTP/2"),
+    "zlib": _library("zlib.h", "zlib1g-dev", "zlib-devel", "no text check in a compressed reply"),
 }
+PACED_LIBRARIES = ("libssl", "libnghttp2", "zlib")
 _BOTH = ("ip", "ethtool", "setpriv", "tar", "ping", "iperf3")
 SERVER_TOOLS = (*_BOTH, "tc", "make", "gcc", "perf", "nft")
 CLIENT_TOOLS = (*_BOTH, "wrk", "tc", "make", "gcc")

@@ -14,6 +14,7 @@ class Server(ABC):
     start = ""  # its command as given, which may hold secrets. `template` is for storing
     duet = False  # whether two copies may run at once
     warmup = 0.0  # seconds of load that it needs before it is at full speed
+    start_seconds = 30.0  # that it, and each service, may take to be ready
     stock: tuple[Setting, ...] = ()
     paths: Mapping[str, str] = {}  # its own, for {large} and the like
     serves_paths_with: tuple[Setting, ...] = ()

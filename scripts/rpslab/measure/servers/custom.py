@@ -176,7 +176,7 @@ def _accompanied(server: Server, options: Options) -> Server:
     server.request_secrets = tuple(request_secrets(options.load))
     places = {path: f" (request {n})" for n, (_, _, path) in enumerate(options.load.mix, 1)}
     server.private_paths = {path: places.get(path, "") for path in options.private_paths}
-    server.secrets = options.secret_values
+    server.secrets, server.start_seconds = options.secret_values, options.start_seconds
     for name, (today, *_) in options.tries.items():
         in_command = f"{{{name}}}" in " ".join([server.start, *server.service_starts])
         if not (in_command or isinstance(server, Jsond)):

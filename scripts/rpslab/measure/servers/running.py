@@ -57,6 +57,13 @@ class RunningServer:
     url: str  # scheme, address and port
     services: Sequence[tuple[str, Process]] = ()  # with their names
     flags: Mapping[str, str] = field(default_factory=dict)  # that jsond says are in effect
+    arm: str = ""
+
+    @property
+    def name(self) -> str:
+        """For an error, since two arms often run one program."""
+        arm = self.arm.upper() if len(self.arm) == 1 else self.arm
+        return f"In arm {arm}, {self.server.name}" if arm else self.server.name
 
     @property
     def port(self) -> int:
@@ -76,9 +83,9 @@ class RunningServer:
         return names.get(youngest.policy, str(youngest.policy))
 
     def failure(self, what: str) -> LabError:
-        return failure(self.server, self.process, f"{self.server.name} {what}")
+        return failure(self.server, self.process, f"{self.name} {what}")
 
     def check_alive(self, when: str) -> None:
         for name, process in self.services:
             check_alive(self.server, process, f"The service {name}", when)
-        check_alive(self.server, self.process, self.server.name, when)
+        check_alive(self.server, self.process, self.name, when)

@@ -20,9 +20,9 @@ from rpslab.measure.targets.base import Endpoint
 from rpslab.model.setting import Setting
 from rpslab.store.masking import program_in
 
-START_SECONDS = 30
 FEWEST_CPUS_TO_SPLIT = 4
 _LOOPBACK = re.compile(r"127\.|\[::1\]|\[::ffff:127\.")
+_IPV6_ONLY = re.compile(r"\[(?!::ffff:)")  # ss shows a socket that takes both kinds as *
 # Logs are appended to, so one can be cut while it is written. A pipe would slow its writer.
 _TRIM_LOGS = """while sleep 0.5; do for log in $(find {stem}*.log -size +1M); do
     tail -c 16384 $log >$log.end; cat $log.end >$log
@@ -95,22 +95,32 @@ class _Launch:
         name = program_in(command)
         process = self.start(endpoint, f"the service {name}", command, f"-service-{number}")
         own = f"""$({process.family_script} | awk '{{ printf "pid=%s,|", $1 }}')pid=0,"""
-        listens = _once(process, f'ss -ltxpH | grep -E "{own}"')
+        listens = _once(self.server, process, f'ss -ltxpH | grep -E "{own}"')
         check_alive(self.server, process, f"The service {name}", "as it started")
         if not listens:
-            what = f"did not listen on a TCP port or a Unix socket within {START_SECONDS} s."
+            what = f"did not listen on a TCP port or a Unix socket {_in_time(self.server)}"
             raise failure(self.server, process, f"The service {name} {what}")
         return name, process
 
 
-def _once(process: Process, ready: str) -> str:
+def _in_time(server: Server) -> str:
+    return f"within {server.start_seconds:g} s. Allow longer with `-p start_seconds N`."
+
+
+def _once(server: Server, process: Process, ready: str) -> str:
     """What `ready` prints once it succeeds. Nothing, if the process ends or time runs out."""
     wait = f"until {ready} || {process.ended_script}; do sleep 0.01; done"
-    return process.host.execute(f"timeout {START_SECONDS} sh -c {quote(wait)}").output
+    script = f"timeout {server.start_seconds:g} sh -c {quote(wait)}"
+    return process.host.execute(script, timeout=server.start_seconds + 60).output
 
 
 def start_server(
-    server: Server, endpoint: Endpoint, port: int, settings: Sequence[Setting], scheme: str = "http"
+    server: Server,
+    endpoint: Endpoint,
+    port: int,
+    settings: Sequence[Setting],
+    scheme: str = "http",
+    arm: str = "",
 ) -> RunningServer:
     """Returns once it listens."""
     endpoint, behind = _shared_out(server, endpoint)
@@ -125,7 +135,9 @@ def start_server(
     policy = next((setting.value for setting in settings if setting.kind == "scheduler"), "")
     process = launch.start(endpoint, f"the server {server.name}", command, "", policy)
     url = f"{scheme}://{endpoint.address}:{port}"
-    running = RunningServer(server, process, server.shown(server.start, command), url, services)
+    running = RunningServer(
+        server, process, server.shown(server.start, command), url, services, arm=arm
+    )
     return replace(running, flags=_await_listening(running))
 
 
@@ -134,20 +146,34 @@ def _await_listening(running: RunningServer) -> dict[str, str]:
     process, port, announces = running.process, running.port, running.server.announces
     ready = f"grep -qs {quote(announces)} {process.files}.log && " * bool(announces)
     jobs: list[Job] = [
-        partial(_once, process, f"{ready}{_listeners(port)} | grep ."),
-        partial(running.check_alive, "as it started"),
+        partial(_once, running.server, process, f"{ready}{_listeners(port)} | grep ."),
+        process.exit_status,
         process.log if announces else str,
     ]
-    addresses, _, log = process.host.at_once(jobs)
-    if not (addresses := addresses.split()):
+    listening, status, log = process.host.at_once(jobs)
+    addresses, machine = listening.split(), process.host.machine
+    if not addresses and status in (None, "0") and machine.run(_listeners(port)).strip():
         raise running.failure(
-            f"did not listen on port {port} within {START_SECONDS} s. Put {{port}} in its "
+            f"did not listen in the lab's network namespace, but port {port} is open outside it. "
+            "If Docker or systemd started the server there, start it yourself, and give `--url`."
+        )
+    if status is not None or not addresses or running.services:
+        running.check_alive("as it started")
+    if not addresses:
+        raise running.failure(
+            f"did not listen on port {port} {_in_time(running.server)} Or put {{port}} in its "
             "command, or name the port that it uses with `-p port N`."
         )
     if all(map(_LOOPBACK.match, addresses)):
         raise LabError(
-            f"{running.server.name} listens on {addresses[0]} only, where the client cannot "
+            f"{running.name} listens on {addresses[0]} only, where the client cannot "
             "reach it. Put {host} in its command as the address to bind, or bind 0.0.0.0."
+        )
+    reachable = [each for each in addresses if not _LOOPBACK.match(each)]
+    if running.url.count(":") == 2 and all(map(_IPV6_ONLY.match, reachable)):
+        raise LabError(
+            f"{running.name} listens on IPv6 only ({reachable[0]}), and the client uses IPv4. "
+            "Put {host} in its command as the address to bind, or bind 0.0.0.0."
         )
     line = re.search(rf"^{announces} (.*)", log, re.MULTILINE)
     return dict(re.findall(r"(\S+?)=(\S*)", line[1])) if line else {}

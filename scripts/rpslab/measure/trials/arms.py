@@ -83,7 +83,7 @@ class HeldBoot(ExitStack):
 
 def _bring_up(bed: Testbed, arm: Arm, port: int) -> LiveArm:
     apply_settings(bed, arm.settings)
-    running = start_server(arm.server, bed.server, port, arm.settings, arm.traffic.scheme)
+    running = start_server(arm.server, bed.server, port, arm.settings, arm.traffic.scheme, arm.name)
     live = LiveArm(arm, bed, running)
     jobs: list[Job] = [live.read_knobs, live.find_masked, partial(network_in_force, bed, running)]
     live.at_start, live.masked, live.in_force = bed.server.host.at_once(jobs)

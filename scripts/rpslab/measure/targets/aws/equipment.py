@@ -7,7 +7,13 @@ from pathlib import Path
 
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import ConnectionLost, Host, quote
-from rpslab.measure.hosts.packages import CLIENT_TOOLS, SERVER_TOOLS, install, provide
+from rpslab.measure.hosts.packages import (
+    CLIENT_TOOLS,
+    PACED_LIBRARIES,
+    SERVER_TOOLS,
+    install,
+    provide,
+)
 from rpslab.measure.hosts.ssh import SshHost
 from rpslab.measure.load.oha import NEEDS as OHA_NEEDS
 from rpslab.measure.servers.base import Server
@@ -90,6 +96,8 @@ def equip(
 def _equip_client(name: str, ssh_config: str | None, generators: Collection[str]) -> None:
     host = SshHost(name, ssh_config)
     provide(host, CLIENT_TOOLS)
+    if "paced" in generators:
+        provide(host, PACED_LIBRARIES)
     if any("oha" in each for each in generators):
         install(host, "what builds oha", **OHA_NEEDS)
 
