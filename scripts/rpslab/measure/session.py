@@ -21,6 +21,7 @@ from rpslab.measure.trials.duet import survives_a_pause
 from rpslab.model.arm import Arm
 from rpslab.model.options import Options
 from rpslab.model.setting import Setting, layered
+from rpslab.model.traffic import Traffic
 from rpslab.root import data_folder
 from rpslab.store.measurements import over_allowance, parse_output
 from rpslab.store.records import Trials
@@ -85,10 +86,15 @@ class RunSession:
         self, server: Server, settings: Sequence[Setting] = (), name: str = ""
     ) -> None:
         """Start it once and read one reply, so that a wrong command leaves no empty run."""
-        arm = Arm(name, server, layered(server.stock, settings), self.options.load)
+        spoken = self.options.traffics[0].model_dump(
+            include={"scheme", "protocol"}, exclude_unset=True
+        )
+        traffic = self.options.load.under(Traffic(**spoken))
+        generator = self.generator(self.options.generator or generator_name(traffic))
+        arm = Arm(name, server, layered(server.stock, settings), traffic)
         with live_arm(self.target, arm, self.options.port) as live:
-            self.generator().install(live.bed)
-            self.generator().check(live)
+            generator.install(live.bed)
+            generator.check(live)
             if not settings and (remark := remark_on_protocol(live)):
                 self.report(remark)
 

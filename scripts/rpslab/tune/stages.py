@@ -108,9 +108,7 @@ class Stages:
             for number, row in enumerate(rows, 1)
             for side, half in zip("ab", row, strict=True)
         ]
-        wanted = max(
-            size * (self.options.setups or self.options.effort.setups), len(pool) + 2 * size
-        )
+        wanted = max(size * (self.options.setups or self.options.effort.setups), len(pool) + 6)
         passes = 1 if self.options.profile == "smoke" else math.ceil(wanted / len(rows))
         shape = Design(passes=passes, brief=True, short_trials=4)
         return self._experiment(
@@ -118,7 +116,7 @@ class Stages:
         )
 
     def line_screen(self, traffic: Traffic, lines: Members) -> Experiment:
-        size = 3 if traffic in self.own_traffic else 2
+        size = 2 if traffic in self.own_traffic else 1
         made = self.screen(f"screen-{self.whole(traffic).kind}", lines, size=size)
         return replace(made, traffic=traffic)
 
