@@ -13,6 +13,7 @@ from rpslab.chapters.unused import refuse_unused
 from rpslab.cli import shared
 from rpslab.cli.comparison_report import ComparisonReport
 from rpslab.cli.output import Progress
+from rpslab.cli.report import report_option, summary_option, write_report
 from rpslab.errors import LabError
 from rpslab.measure.duration import work_of
 from rpslab.measure.knobs.kinds import knob_for
@@ -63,7 +64,8 @@ def _kept(paths: Sequence[str], in_full: bool) -> dict[str, str]:
 @click.option("--knob", "knobs", metavar="KNOB=VALUE", multiple=True, help="Set it in both arms.")
 @click.option("--keep", metavar="FILE", multiple=True, help="Store this config file's numbers.")
 @click.option("--fail-below", metavar="PERCENT", help="Exit 3 on a larger loss, 4 if undecided.")
-@click.option("--summary", type=click.File("a", "utf-8", lazy=False), help="Append Markdown to it.")
+@summary_option
+@report_option
 @click.option("--json", "as_json", is_flag=True, help="Print the row as JSON.")
 @shared.target_options
 @shared.effort_options
@@ -76,6 +78,7 @@ def compare(
     knobs: Sequence[str],
     keep: Sequence[str],
     summary: Any,
+    report_file: Path | None,
     as_json: bool,
     yes: bool,
     **flags: Any,
@@ -132,4 +135,6 @@ def compare(
     click.echo(json.dumps(report.row, indent=2)) if as_json else report.show()
     if summary:
         summary.write(report.markdown())
+    if report_file:
+        write_report(report_file, [report.page()])
     return EXIT_CODES.get(report.row["gate"], 0)

@@ -9,6 +9,7 @@ import click
 
 from rpslab.analysis.actions import label
 from rpslab.analysis.advice import advice_from_search
+from rpslab.analysis.columns import Row
 from rpslab.analysis.tables import load
 from rpslab.analysis.trades import trade
 from rpslab.chapters.catalog import Entry, all_rounds, find_chapter, read_catalog
@@ -17,7 +18,9 @@ from rpslab.cli.aws import order_options
 from rpslab.cli.output import Progress, print_line, print_paragraph
 from rpslab.cli.plan import planner_for
 from rpslab.cli.renting import ORDER_FLAGS
+from rpslab.cli.report import report_option, summary_option, write_report
 from rpslab.cli.results import run_rows
+from rpslab.cli.run_report import search_report
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import ConnectionLost
 from rpslab.measure.planning import Planner
@@ -54,6 +57,8 @@ _FIELDS: dict[str, Any] = {
 @click.option("--json", "as_json", is_flag=True, help="Print one object.")
 @click.option("--out", metavar="DIR", help="Where to write the files (default: export/RUN).")
 @click.option("--force", is_flag=True, help="Replace files that are there.")
+@summary_option
+@report_option
 @shared.target_options
 @shared.effort_options
 @shared.server_options
@@ -67,6 +72,8 @@ def tune(
     as_json: bool,
     out: str | None,
     force: bool,
+    summary: Any,
+    report_file: Path | None,
     resume: str | None,
     site_dir: str | None,
     no_site: bool,
@@ -86,6 +93,8 @@ def tune(
     entries = [find_chapter(read_catalog(), CHAPTER)]
     options = measuring.checked_options(given, entries)
     if dry_run:
+        if summary or report_file:
+            raise LabError("A dry run has no result for --report or --summary. Leave them out.")
         with planner_for(options, yes) as planner:
             found = [each.stored for each in _to_be_tried(planner, entries[0])]
         found = _with_keys(found, options)
@@ -96,13 +105,14 @@ def tune(
     if out and not (force or decided):
         _refuse_to_overwrite(Path(out).expanduser(), options)
     runs = measuring.measure_chapters(options, entries, [CHAPTER], order, yes, _search)
-    objects = []
+    objects, reports = [], []
     for run in filter(None, (each.run for each in runs)):
         if decision := load(run.folder.parents[1], run.id).decision(run, CHAPTER):
             advice = advice_from_search(run, decision, options.consents_to, accept_lifted=True)
             files = annotated_files(tuning_files(options), advice, decision) | export_files(advice)
             found = _with_keys(decision.candidates, options)
             objects.append(_as_object(run, found, decision))
+            reports.append(search_report(run, decision, _confirmed(run, decision)))
             if not as_json:
                 _print_decision(run, found, decision)
             folder = Path(out or "export").expanduser()
@@ -111,6 +121,10 @@ def tune(
             click.echo(write_files(folder, files, force), err=as_json)
     if as_json and objects:
         _print_json(objects)
+    if summary:
+        summary.writelines(each.markdown() for each in reports)
+    if report_file and reports:
+        write_report(report_file, reports)
     measuring.finish(runs, options, site_dir, no_site, err=as_json)
 
 
@@ -161,15 +175,19 @@ def _with_keys(candidates: list[StoredCandidate], options: Options) -> list[Stor
     return [*lines, *candidates[len(lines) :]]
 
 
+def _confirmed(run: Run, decision: Decision) -> Row | None:
+    rows = run_rows(run) if decision.holds else []
+    return next((r for r in rows if (r["chapter"], r["role"]) == (CHAPTER, "set")), None)
+
+
 def _as_object(
     run: Run | None, candidates: Sequence[StoredCandidate], decision: Decision | None
 ) -> dict[str, object]:
-    rows = run_rows(run) if run and decision and decision.holds else []
     return {
         "run": run and run.id,
         "candidates": [each.model_dump(include=_FIELDS) for each in candidates],
         "guards": [each.model_dump() for each in decision.guards] if decision else [],
-        "confirmed": next((r for r in rows if (r["chapter"], r["role"]) == (CHAPTER, "set")), None),
+        "confirmed": _confirmed(run, decision) if run and decision else None,
     }
 
 
