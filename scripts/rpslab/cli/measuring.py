@@ -17,6 +17,7 @@ from rpslab.chapters.catalog import Entry, all_rounds
 from rpslab.chapters.runner import run_notebook
 from rpslab.chapters.unused import refuse_unused
 from rpslab.cli import renting, shared
+from rpslab.cli.asking import agree_to_load
 from rpslab.cli.aws import say
 from rpslab.cli.output import Progress
 from rpslab.errors import LabError
@@ -117,6 +118,8 @@ def measure_chapters(
     run_chapter: RunChapter = _by_notebook,
 ) -> list[Measured]:
     one_run = partial(_one_run, entries, named, run_chapter)
+    if options.url:
+        agree_to_load(options, yes)
     shared.prepare_this_machine(options, yes)
     with run_lock() if options.can.on_this_machine else awake():
         if not renting.must_rent(options):

@@ -12,6 +12,7 @@ from rpslab.store.masking import masked_command
 class Server(ABC):
     name: str
     start = ""  # its command as given, which may hold secrets. `template` is for storing
+    is_ours = True  # the lab starts it, and has its log
     duet = False  # whether two copies may run at once
     warmup = 0.0  # seconds of load that it needs before it is at full speed
     stock: tuple[Setting, ...] = ()
@@ -53,6 +54,15 @@ class Server(ABC):
     def obstacle(self, endpoint: Endpoint) -> str:
         """Why it cannot be built on this host, and the fix; empty if it can."""
         return ""
+
+    def cannot_take(self, setting: Setting, scope: str, endpoint: Endpoint | None) -> str:
+        """Why a setting that the host may allow cannot be tried with this server; else empty."""
+        return ""
+
+
+def warmup_of(program: str) -> float:
+    """A runtime that compiles as it goes is slow at first."""
+    return 10.0 if program in ("java", "node", "dotnet", "bun", "deno") else 0.0
 
 
 def fill(template: str, **values: object) -> str:

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import quote
-from rpslab.measure.servers.base import Server, fill
+from rpslab.measure.servers.attached import Attached
+from rpslab.measure.servers.base import Server, fill, warmup_of
 from rpslab.measure.servers.building import build, digest_of
 from rpslab.measure.servers.identity import keyed_digest, named_files
 from rpslab.measure.servers.jsond import Jsond
@@ -48,7 +49,7 @@ class Command(Server):
     def __init__(self, template: str, duet: bool) -> None:
         self.start, self.private, self.duet = template, (template,), duet
         self.name = program_in(template)
-        self.warmup = 10.0 if self.name in ("java", "node", "dotnet", "bun", "deno") else 0.0
+        self.warmup = warmup_of(self.name)
 
     def command(self, endpoint: Endpoint, port: int, settings: Sequence[Setting]) -> str:
         return _filled(self.start, endpoint, port, settings)
@@ -179,9 +180,9 @@ def _accompanied(server: Server, options: Options) -> Server:
     server.secrets = options.secret_values
     for name, (today, *_) in options.tries.items():
         in_command = f"{{{name}}}" in " ".join([server.start, *server.service_starts])
-        if not (in_command or isinstance(server, Jsond)):
+        if server.start and not in_command:
             raise LabError(f"Nothing would change with {name}. Put {{{name}}} in the command.")
-        kind = "option" if in_command else "server-flag"
+        kind = "server-flag" if isinstance(server, Jsond) and not in_command else "option"
         server.stock = tuple(layered(server.stock, [Setting(kind=kind, name=name, value=today)]))
     return server
 
@@ -193,6 +194,8 @@ def server_names(options: Options) -> list[str]:
 
 
 def choose_server(options: Options) -> Server:
+    if options.url:
+        return _accompanied(Attached(options.url, options.restart_cmd.strip()), options)
     if options.server_cmd:
         return command_server(options.server_cmd, options, options.duet)
     if options.server_dir:

@@ -33,6 +33,8 @@ def failure(server: Server, process: Process, sentence: str) -> LabError:
     private = [*server.secrets.values(), *server.request_secrets, *server.private_paths]
     private += [word for command in server.private for word in hidden_in(command)]
     log, sentence = masked_log(tail(process.log()), private), _without_request(server, sentence)
+    if not server.is_ours:
+        return LabError(sentence)
     if process.exit_status() and "certificate" in log.lower():
         line = next(line for line in log.splitlines() if "certificate" in line.lower())
         return LabError(f"{sentence} Check its certificate and key. Its log says: {line.strip()}")
