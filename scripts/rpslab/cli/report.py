@@ -34,7 +34,7 @@ line { stroke: var(--rule) } .same { stroke: var(--soft) } circle, text { fill: 
 .interval { stroke: currentColor; stroke-width: 3 } text { font-size: 13px; text-anchor: middle }
 table { border-collapse: collapse; width: 100%; font-size: .95rem } dd { margin: 0 0 .6rem }
 th, td { text-align: left; vertical-align: top; padding: .4rem 1rem .4rem 0; min-width: 6em }
-tr { border-bottom: 1px solid var(--rule) }
+tr { border-bottom: 1px solid var(--rule) } th:first-child { width: 36% }
 @media (max-width: 40rem) { thead { display: none } tr, td { display: block; padding: .2rem 0 }
   td::before { content: attr(data-column) ": "; color: var(--soft) } }
 </style>"""
@@ -139,7 +139,8 @@ def _chart(marks: Sequence[Mark]) -> str:
         "<figcaption>Right of 1&times; is better, and left is worse, on a log scale. "
         "A bar is the 95% interval.</figcaption>"
     )
-    return f'<figure>{"".join(parts)}<svg aria-hidden="true">{labels}</svg>{caption}</figure>'
+    axis = f'<svg aria-hidden="true">{labels}</svg>'
+    return f"<figure>{caption}{axis}{''.join(parts)}{axis}</figure>"
 
 
 def _cannot_write(path: Path, why: object) -> LabError:

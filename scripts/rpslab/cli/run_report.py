@@ -11,7 +11,7 @@ from rpslab.store.runs import Run
 
 
 def load_in_words(load: TrafficParameters) -> str:
-    pace = "each sending as fast as the server answers"
+    pace = "sending as fast as the server answers"
     if load.rate:
         share = f"{load.share:.0%} of the peak rate"
         pace = f"at {share}" if load.share else f"at {load.rate:,.0f} requests a second"
@@ -38,7 +38,7 @@ def run_facts(run: Run) -> list[tuple[str, str]]:
     plans = [each.plan for each in run.experiments() if not each.plan.not_run]
     loads = [arm.load for plan in plans for arm in plan.arms]
     facts = [
-        ("Machine", f"{run.machine}: {host.processor}, {host.cpus} CPUs, Linux {host.kernel}"),
+        ("Machine", f"{run.machine}, {host.cpus} CPUs, Linux {host.kernel}"),
         *((f"Load ({each.kind})", load_in_words(each)) for each in loads),
         *(("No claim", plan.no_claim) for plan in plans),
         *(("Note", note) for note in manifest.notes),

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lab_support import RPSLAB, everything_in, lab, refusal, wait_for
+from lab_support import ROOT, RPSLAB, everything_in, lab, refusal, results, wait_for
+from rpslab.chapters.new_chapter import new_chapter, write_notebook
 from rpslab.errors import LabError
 from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.planning import Planner
@@ -206,7 +207,7 @@ def test_without_a_command_it_is_never_restarted(hosts, daemon, tmp_path):
     assert hosts.run(SERVER, "cat /run/web/pid") == before
     assert "net.ipv4.tcp_autocorking = 0" in (tmp_path / "data/r.html").read_text()
     assert "| mine.conf:2: net.ipv4.tcp\\_autocorking" in (tmp_path / "summary.md").read_text()
-    assert not re.search(f"{NAME}|t0ps3cret|{ADDRESS}", str(everything_in(tmp_path / "data")))
+    assert not re.search(f"{NAME}|t0ps3cret|{ADDRESS}", everything_in(tmp_path / "data"))
 
 
 def test_restore_restarts_it_after_the_lab_is_killed(hosts, daemon, tmp_path):
@@ -216,4 +217,18 @@ def test_restore_restarts_it_after_the_lab_is_killed(hosts, daemon, tmp_path):
     assert hosts.run(SERVER, QUEUE) == "1000"
     assert "restart the server" in lab("restore", "--hosts", hosts.file).stdout
     assert hosts.run(SERVER, QUEUE) == "4096"
-    assert "hunter2" not in str(everything_in(tmp_path / "data"))
+    assert "hunter2" not in everything_in(tmp_path / "data")
+
+
+def test_a_chapter_is_run_against_it(hosts, daemon, tmp_path, monkeypatch):
+    (tmp_path / "notebooks").mkdir()
+    (tmp_path / "data").mkdir()
+    (tmp_path / "mkdocs.yml").touch()
+    (tmp_path / "data/published").symlink_to(ROOT / "data/published")
+    write_notebook(tmp_path / "notebooks/50-corking.ipynb", new_chapter("corking"))
+    monkeypatch.setenv("RPSLAB_ROOT", str(tmp_path))
+    server = ["--url", f"http://{NAME}:8080{PATH}", "--address", ADDRESS, "--restart-cmd", RESTART]
+    small = ["--profile", "smoke", "-p", "connections", "4", "--no-site"]
+    lab("run", "corking", "--hosts", hosts.file, *server, *small, "--yes")
+    assert results(tmp_path / "data")["corking"]["ratio"] > 0
+    assert not re.search(f"{NAME}|t0ps3cret|/run/web", everything_in(tmp_path / "data/runs"))
