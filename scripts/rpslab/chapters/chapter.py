@@ -19,6 +19,7 @@ from rpslab.measure.targets.base import Target
 from rpslab.measure.targets.choose import check_target, open_target
 from rpslab.measure.trials.network import measure_network
 from rpslab.model.options import NO_RUN, Options
+from rpslab.model.server_url import parse_url
 from rpslab.root import data_folder
 from rpslab.store.runs import Run, open_run
 from rpslab.store.writer import new_run_id
@@ -100,6 +101,8 @@ class Chapter:
 
         def job(session: RunSession) -> None:
             folder, port = f"{self.name}/network", self.options.port
+            if self.options.url and parse_url(self.options.url).port == port:
+                port += 1  # iperf3 must not talk to the user's server
             session.keep(folder, lambda: {folder: measure_network(session.target, port)})
 
         return network_view(self._in_session(job))

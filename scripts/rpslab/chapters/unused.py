@@ -6,7 +6,7 @@ from rpslab.chapters.round import Round
 from rpslab.errors import LabError
 
 _SEARCH = ("tune_from", "tune_try", "tune_rounds", "guard_light_load", "guard_p99")
-_CHAPTERS = ("server", "server_cmd", "server_dir", "variants", "replay", "continues")
+_CHAPTERS = ("server", "server_cmd", "server_dir", "url", "variants", "replay", "continues")
 
 
 def refuse_unused(given: Collection[str], rounds: Sequence[Round] | None) -> None:

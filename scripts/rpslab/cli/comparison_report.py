@@ -1,6 +1,5 @@
 """What `compare` says: the verdict, the settings in force, and where the time moved."""
 
-import re
 from collections.abc import Iterator
 
 import click
@@ -8,6 +7,9 @@ import click
 from rpslab.analysis.gate import gate
 from rpslab.analysis.tables import Tables
 from rpslab.cli.output import print_paragraph, print_table, print_verdicts
+from rpslab.cli.report import Report, inert
+from rpslab.cli.run_report import row_mark, run_facts
+from rpslab.model.objective import objective_named
 from rpslab.store.stacks import OTHER
 
 FUNCTIONS_SHOWN = 8
@@ -15,15 +17,10 @@ _PACING = ("bbr_main", "tcp_pace_kick")
 NOTABLE_SHARE = 0.01
 
 
-def _inert(text: object) -> str:
-    """Users' text, as text in Markdown."""
-    return re.sub(r"([\\`*_\[\]<>|&#@~])", r"\\\1", " ".join(str(text).split()))
-
-
 class ComparisonReport:
     def __init__(self, lab: Tables, fail_below: float | None) -> None:
-        (run,) = lab.opened
-        (self.row,), (self.result,) = lab.rows(run), lab.results(run)
+        (self.run,) = lab.opened
+        (self.row,), (self.result,) = lab.rows(self.run), lab.results(self.run)
         self.frames, self.trials = lab.frames, lab.trials
         self.gate = None if fail_below is None else gate(self.result, fail_below)
 
@@ -86,19 +83,38 @@ class ComparisonReport:
             click.echo()
             print_paragraph(f"Gate: {self.gate.outcome}. {self.gate.reason}")
 
+    def page(self) -> Report:
+        row, a, b = self.row, self.result.a, self.result.b
+        figure = self.result.estimate if self.result.judged else row["reason"]
+        gated = f"Gate: {self.gate.outcome}. {self.gate.reason}" if self.gate else ""
+        answer = f"B against A: {row['verdict'].replace('-', ' ')}, {figure}."
+        return Report(
+            f"{b.server} (B) against {a.server} (A)",
+            [answer, gated, row["warning"], *self._facts()],
+            [row_mark(f"B against A, by {objective_named(row['objective']).words}", row)],
+            "The functions that moved most, in ns of their own per request",
+            [["Function", "A", "B", "Change"], *([name, *ns] for *ns, name in self._moved())],
+            [
+                ("A", a.command),
+                ("B", b.command),
+                ("Method", f"{row['setups']} {row['method']} set-ups"),
+                *run_facts(self.run),
+            ],
+        )
+
     def markdown(self) -> str:
         row, gated = self.row, self.gate
         figure = self.result.estimate if self.result.judged else row["reason"]
-        decided = _inert(gated.reason if gated else "")
+        decided = inert(gated.reason if gated else "")
         lines = [
             f"### rpslab: {gated.outcome if gated else row['verdict']}",
             "",
-            f"B against A: **{row['verdict']}**, {_inert(figure)}. {decided}",
+            f"B against A: **{row['verdict']}**, {inert(figure)}. {decided}",
             "",
-            *(f"- {_inert(fact)}" for fact in filter(None, [row["warning"], *self._facts()])),
-            f"- {row['setups']} {row['method']} set-ups on {_inert(row['machine'])}, {row['run']}",
+            *(f"- {inert(fact)}" for fact in filter(None, [row["warning"], *self._facts()])),
+            f"- {row['setups']} {row['method']} set-ups on {inert(row['machine'])}, {row['run']}",
         ]
         if moved := self._moved():
             lines += ["", "| A, ns | B, ns | Change | Function |", "|--:|--:|--:|---|"]
-            lines += [f"| {' | '.join(map(_inert, each))} |" for each in moved]
+            lines += [f"| {' | '.join(map(inert, each))} |" for each in moved]
         return "\n".join(lines) + "\n\n"

@@ -24,8 +24,8 @@ def _plain(value: object) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", str(value))
 
 
-def print_line(text: str) -> None:
-    click.echo(_plain(text))
+def print_line(text: str, err: bool = False) -> None:
+    click.echo(_plain(text), err=err)
 
 
 def print_paragraph(text: str, indent: int = 0) -> None:

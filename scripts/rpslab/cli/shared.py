@@ -39,7 +39,7 @@ data_option = click.option(
     callback=lambda _context, _option, path: path and _absolute(path),
     help="The data folder, from the current one (default: the lab's data/).",
 )
-yes_option = click.option("--yes", is_flag=True, help="Install packages, or rent, without asking.")
+yes_option = click.option("--yes", is_flag=True, help="Install, rent or load a --url unasked.")
 target_options = _all_of(
     click.option("--target", type=click.Choice(list(TARGETS)), help="Default: local."),
     click.option("--hosts", metavar="FILE", help="The ssh target's hosts, as TOML."),
@@ -72,6 +72,8 @@ server_options = _all_of(
     service_option,
     click.option("--server-cmd", metavar="CMD", help="Your server: {host} {port} {workers}."),
     click.option("--server-dir", metavar="DIR", help="A folder with a server.toml."),
+    click.option("--url", metavar="URL", help="A server that already runs, on --server-host."),
+    click.option("--restart-cmd", metavar="CMD", help="Restarts the server at --url, as root."),
     click.option(
         "--consent",
         metavar="ROUND",

@@ -70,7 +70,13 @@ class Planner:
         self._probes: dict[tuple[Setting, Server | None], str] = {}
         self._obstacles: dict[Server, str] = {}
 
+    def out_of_reach(self, setting: Setting, server: Server) -> str:
+        endpoint = self.bed.server if self.bed else None
+        return server.cannot_take(setting, knob_for(setting).scope, endpoint)
+
     def probe(self, setting: Setting, server: Server) -> str:
+        if why := self.out_of_reach(setting, server):
+            return why
         knob = knob_for(setting)
         key = setting, server if knob.scope == "process" else None
         if key not in self._probes:

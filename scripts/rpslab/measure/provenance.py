@@ -101,8 +101,8 @@ def _fingerprints(bed: Testbed) -> dict[str, Fingerprint]:
 
 
 def _stored_parameter(name: str, value: object, options: Options) -> object:
-    if name in ("server_cmd", "services"):
-        commands = [str(value)] if name == "server_cmd" else str(value).splitlines()
+    if name in ("server_cmd", "restart_cmd", "services"):
+        commands = str(value).splitlines() if name == "services" else [str(value)]
         return value if options.store_in_full else "\n".join(map(masked_command, commands))
     is_text = Options.model_fields[name].annotation is str
     return SECRET.get(name, HIDDEN) if is_text and name not in _PUBLIC_TEXT else value

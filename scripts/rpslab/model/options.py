@@ -17,6 +17,7 @@ from pydantic import (
 from rpslab.errors import LabError
 from rpslab.model.abilities import Abilities, abilities_of
 from rpslab.model.request_mix import read_mix
+from rpslab.model.server_url import parse_url
 from rpslab.model.traffic import PATH_PARAMETERS, Traffic, TrafficParameters, checked_path
 from rpslab.model.traffic_files import read_traffic
 from rpslab.root import is_bundled
@@ -27,7 +28,7 @@ SHORTEST_SECRET = 6  # a shorter one cannot be told from ordinary text
 _FILLED_IN = ("host", "port", "dir", "cert", "key")  # by the lab, in a server's command
 MAY_HOLD_SECRETS = {
     *("server_cmd", "services", "secrets", "path", "headers", "body", "expect_body"),
-    *PATH_PARAMETERS.values(),
+    *("url", "restart_cmd", *PATH_PARAMETERS.values()),
 }
 NO_RUN = "published"  # the value of `replay` that shows only the articles' figures
 
@@ -80,6 +81,8 @@ class Options(TrafficParameters):
     setups: int = Field(0, ge=0, le=MOST_SETUPS)
     server_cmd: str = ""
     server_dir: str = ""
+    url: str = ""
+    restart_cmd: str = ""
     duet: bool = False
     port: int = Field(8080, ge=1, le=65535)
     services: str = ""  # one command on each line
@@ -114,6 +117,13 @@ class Options(TrafficParameters):
     def _a_path_or_none(cls, value: str) -> str:
         return value and checked_path(value)
 
+    @field_validator("url")
+    @classmethod
+    def _a_url_or_none(cls, value: str) -> str:
+        if value:
+            parse_url(value)
+        return value
+
     @field_validator("guard_light_load", "guard_p99", mode="before")
     @classmethod
     def _a_limit(cls, value: object) -> object:
@@ -127,6 +137,11 @@ class Options(TrafficParameters):
     def _consistent(self) -> Self:
         if sum([self.server != "jsond", bool(self.server_cmd), bool(self.server_dir)]) > 1:
             raise ValueError("Give only one of server, server_cmd and server_dir")
+        if self.url and not (self.target == "ssh" and (self.server_host or self.hosts)):
+            raise ValueError(
+                "--url needs --server-host, or --hosts: load goes only to a host that you name, "
+                "and can log in to"
+            )
         self.check()
         _parse_headers(self.headers)
         return self
@@ -140,6 +155,12 @@ class Options(TrafficParameters):
             idle |= dict.fromkeys(("hosts", "address"), "the local target starts its own server")
         elif self.target in ("ssh", "aws"):
             idle["duet"] = "a real host holds one server at a time"
+        if self.url:
+            idle |= dict.fromkeys(("scheme", "port", "path"), "the URL gives it")
+            starting = ("server", "server_cmd", "server_dir", "services", "secrets")
+            idle |= dict.fromkeys(starting, "with --url the lab starts no server")
+        else:
+            idle["restart_cmd"] = "it is for a server that is given with --url"
         if self.requests:
             idle |= dict.fromkeys(("path", "method"), "the file in `requests` gives each request")
         for name in sorted(idle.keys() & self.changed().keys()):
@@ -161,7 +182,13 @@ class Options(TrafficParameters):
         shared = self.model_dump(include=set(TrafficParameters.model_fields))
         duration = self.duration or self.effort.duration
         mix = read_mix(self.requests) if self.requests else []
-        return Traffic(**shared, headers=_parse_headers(self.headers), duration=duration, mix=mix)
+        headers = _parse_headers(self.headers)
+        if self.url:
+            url = parse_url(self.url)
+            shared |= {"scheme": url.scheme, "path": url.path}
+            if "host" not in map(str.lower, headers):
+                headers["Host"] = url.host_header
+        return Traffic(**shared, headers=headers, duration=duration, mix=mix)
 
     @property
     def traffics(self) -> list[Traffic]:
@@ -170,6 +197,8 @@ class Options(TrafficParameters):
         found = []
         for kind in map(read_traffic, self.traffic):
             own = self.changed().keys() & TrafficParameters.model_fields.keys()
+            if self.url:
+                own |= {"scheme"} if kind.path in PATH_PARAMETERS else {"scheme", "path"}
             if kind.path in PATH_PARAMETERS and self.path_for(kind.path):
                 own -= {"path", "method"}
             found.append(Traffic(**kind.model_dump(exclude_unset=True, exclude=own)))
@@ -190,7 +219,7 @@ class Options(TrafficParameters):
     def private_paths(self) -> list[str]:
         """Those of the user's requests that are stored only in outline."""
         mix = [] if is_bundled(self.requests) else [path for _, _, path in self.load.mix]
-        own = [getattr(self, name) for name in ("path", *PATH_PARAMETERS.values())]
+        own = [self.load.path, *(getattr(self, name) for name in PATH_PARAMETERS.values())]
         own += [each.path for each in self.traffics if each.path not in PATH_PARAMETERS]
         paths = [] if self.store_in_full else [*own, *mix]
         return [path for path in paths if masked_path(path) != path]

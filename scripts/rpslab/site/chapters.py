@@ -121,7 +121,7 @@ def _parameters(run: Run | None) -> dict[str, object]:
         return {"target": "local", "profile": "quick"}
     given = {k: v for k, v in run.manifest.parameters.items() if k not in _NOT_REPEATED}
     server = run.manifest.server
-    if server != OUR_SERVER and not given.keys() & {"server_cmd", "server_dir"}:
+    if server != OUR_SERVER and not given.keys() & {"server_cmd", "server_dir", "url"}:
         given["server"] = server
     return {"target": run.manifest.target, "profile": run.manifest.profile, **given}
 

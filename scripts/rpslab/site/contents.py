@@ -19,7 +19,8 @@ HOME, RUNS = "index.md", "runs.md"
 SECTIONS = {0: "Tuning", 20: "Servers and workloads", 30: "Reading", CONTRIBUTED: "Contributed"}
 # Pages that are not named here follow those that are, and the credits come last.
 MANUAL_ORDER = (
-    *("quick-start", "glossary", "targets", "ssh", "aws", "commands", "tune", "export"),
+    *("quick-start", "glossary", "targets", "ssh", "running-server", "aws", "commands"),
+    *("tune", "reports", "export"),
     *("compare", "own-server", "importing", "python", "server", "workloads", "data-format"),
     *("method", "architecture", "contributing", "limits"),
 )

@@ -105,6 +105,8 @@ def _change(setting: Setting, entry: Directive, planner: Planner) -> Setting | N
     knob, bed = knob_for(setting), planner.bed
     if knob.scope == "host" and not planner.can.change_the_machine:
         raise _Settled("needs-host", _NEEDS_HOST)
+    if why := planner.out_of_reach(setting, planner.server):
+        raise _Settled("needs-host", why)
     if why := planner.probe(setting, planner.server):
         raise _Settled("rejected", without_value(why, entry.key, entry.value))
     if bed is None:

@@ -70,7 +70,9 @@ def _tries(planner: Planner) -> list[Candidate]:
         for value in values:
             setting = today.model_copy(update={"value": value})
             found.append(Candidate("--try", name, value, [setting]))
-            if why := planner.probe(setting, planner.server):
+            if why := planner.out_of_reach(setting, planner.server):
+                found[-1].settle("needs-host", why)
+            elif why := planner.probe(setting, planner.server):
                 found[-1].settle("rejected", why)
     return found
 

@@ -45,7 +45,7 @@ class Stages:
             each
             for each in candidates
             if each.status == "needs-host" and (facts := known(each.key))
-            if facts.evidence and facts.evidence.raising_only
+            if facts.evidence and facts.evidence.raising_only and self.server.is_ours
         ]
         self._trying = trying
         self._unsent = {

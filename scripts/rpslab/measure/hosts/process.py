@@ -53,6 +53,10 @@ class Process:
         program = quote(f"{self.host.journal.folder}/family.awk")
         return f"cat /proc/[0-9]*/stat 2>/dev/null | awk -v leader={self.leader} -f {program}"
 
+    @property
+    def network_folder(self) -> str:
+        return "/proc/net"
+
     def family(self) -> list[Member]:
         return parse_family(self.host.run(self.family_script))
 

@@ -10,7 +10,7 @@ from rpslab.model.options import Options
 
 TARGETS: dict[str, Callable[[Options], Target]] = {
     "local": lambda _: LocalTarget(),
-    "ssh": lambda options: SshTarget(inventory_of(options), "ssh"),
+    "ssh": lambda options: SshTarget(inventory_of(options), "ssh", options.url),
     "aws": lambda options: SshTarget(inventory_of(options), "aws"),
 }
 

@@ -18,8 +18,10 @@ from rpslab.measure.hosts.ssh import SshHost
 from rpslab.measure.targets.base import Endpoint, Target, Testbed
 from rpslab.measure.targets.cpus import listed_cpus
 from rpslab.measure.targets.inventory import Inventory
+from rpslab.measure.targets.url_address import address_for
 from rpslab.model.abilities import HOSTS, RENTED_HOSTS
 from rpslab.model.options import Options
+from rpslab.model.server_url import parse_url
 from rpslab.root import lab_root
 
 _IDENTITY = "cat /proc/sys/kernel/random/boot_id; readlink /proc/self/ns/net"
@@ -54,8 +56,8 @@ def _named_hosts(options: Options) -> Inventory:
 
 
 class SshTarget(Target):
-    def __init__(self, inventory: Inventory, name: str = "ssh") -> None:
-        self.name, self.inventory = name, inventory
+    def __init__(self, inventory: Inventory, name: str = "ssh", url: str = "") -> None:
+        self.name, self.inventory, self.url = name, inventory, url
         self.can = RENTED_HOSTS if inventory.disposable else HOSTS
         # One machine may go by several names, and must keep one journal.
         known: dict[str, SshHost] = {}
@@ -128,13 +130,21 @@ class SshTarget(Target):
     def _address(self) -> str:
         """Where load goes. Never a public address, unless the user names it."""
         self._install_tools()
-        own = _addresses(self.server)
-        if given := self.inventory.address:
+        own, given = _addresses(self.server), self.inventory.address
+        if self.url:
+            given = address_for(parse_url(self.url).name, self.server, own, given)
+        if given:
             if given not in own:
                 raise LabError(
                     f"{given} is not an address of {self.server.name}, which has "
                     f"{', '.join(own) or 'none'}. Correct --address, or the hosts file."
                 )
+            for client in self._machines[1:]:
+                if given in _addresses(client):
+                    raise LabError(
+                        f"{client.name} has the address {given} too, so it would load itself. "
+                        f"Use another address of {self.server.name}."
+                    )
             return given
         private = [each for each in own if not ipaddress.ip_address(each).is_global]
         private.sort(key=lambda each: each != self.server.arrived_at)

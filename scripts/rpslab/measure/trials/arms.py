@@ -9,6 +9,7 @@ from rpslab.measure.hosts.host import Job
 from rpslab.measure.knobs.boot import BootKnob, boot_once
 from rpslab.measure.knobs.in_force import network_in_force
 from rpslab.measure.knobs.kinds import boot_settings, knob_for
+from rpslab.measure.servers.attached import Attached
 from rpslab.measure.servers.running import RunningServer
 from rpslab.measure.servers.starting import start_server
 from rpslab.measure.targets.base import Endpoint, Target, Testbed
@@ -82,8 +83,12 @@ class HeldBoot(ExitStack):
 
 
 def _bring_up(bed: Testbed, arm: Arm, port: int) -> LiveArm:
-    apply_settings(bed, arm.settings)
-    running = start_server(arm.server, bed.server, port, arm.settings, arm.traffic.scheme)
+    apply = partial(apply_settings, bed, arm.settings)
+    if isinstance(arm.server, Attached):
+        running = arm.server.under(bed.server, arm.settings, apply)
+    else:
+        apply()
+        running = start_server(arm.server, bed.server, port, arm.settings, arm.traffic.scheme)
     live = LiveArm(arm, bed, running)
     jobs: list[Job] = [live.read_knobs, live.find_masked, partial(network_in_force, bed, running)]
     live.at_start, live.masked, live.in_force = bed.server.host.at_once(jobs)

@@ -13,7 +13,7 @@ from rpslab.measure.trials.limit_counters import LIMITS_SCRIPT, limit_counters
 from rpslab.store.records import CpuUse
 
 SNAPSHOT = "cat /proc/uptime /proc/stat"
-_NETWORK = "cat /proc/net/snmp /proc/net/netstat /proc/net/softnet_stat 2>/dev/null"
+_NETWORK = "cat {0}/snmp {0}/netstat /proc/net/softnet_stat 2>/dev/null || :"
 _COLUMNS = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
 
 
@@ -82,7 +82,7 @@ def server_snapshot(running: RunningServer, after: bool = False) -> ServerSnapsh
     scripts = [
         *(each.family_script for each in running.processes),
         LIMITS_SCRIPT,
-        _NETWORK,
+        _NETWORK.format(running.process.network_folder),
         SNAPSHOT,
     ]
     output = running.process.host.run("; echo ---; ".join(scripts[::order]))
