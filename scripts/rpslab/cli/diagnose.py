@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 # This command may run on a busy host, so it imports nothing that is slow to load.
+from rpslab.cli.report import Report, report_option, write_report
 from rpslab.errors import LabError
 from rpslab.tune.diagnose.diagnosing import diagnose_port
 from rpslab.tune.diagnose.result import Diagnosis
@@ -29,7 +30,15 @@ from rpslab.tune.diagnose.writing import (
 @click.option("--seconds", type=click.IntRange(1, 900), default=60, help="Default: 60.")
 @click.option("--out", metavar="DIR", help=f"Write {TRAFFIC} and {SUGGESTED} here.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object.")
-def diagnose(port: int, host: str | None, seconds: int, out: str | None, as_json: bool) -> None:
+@report_option
+def diagnose(
+    port: int,
+    host: str | None,
+    seconds: int,
+    out: str | None,
+    as_json: bool,
+    report_file: Path | None,
+) -> None:
     """Watch a running server, and name the limits that it hits.
 
     It sends no load, changes nothing, and needs no root.
@@ -45,10 +54,32 @@ def diagnose(port: int, host: str | None, seconds: int, out: str | None, as_json
         click.echo(json.dumps(asdict(found), indent=2))
     else:
         _print_diagnosis(found)
+    if report_file:
+        write_report(report_file, [_as_report(found)])
     if folder:
         write_findings(folder, found)
         click.echo(f"\nWrote {folder / TRAFFIC} and {folder / SUGGESTED}.", err=as_json)
         click.echo(_next_step(folder, found), err=as_json)
+
+
+def _as_report(found: Diagnosis) -> Report:
+    names = "; ".join(limit.name for limit in found.limits) or "none that could be seen"
+    rows = [
+        [each.name, each.evidence, each.advice, ", ".join(map(" = ".join, each.suggested.items()))]
+        for each in found.limits
+    ]
+    traffic = ", ".join(f"{name} = {json.dumps(value)}" for name, value in found.traffic.items())
+    return Report(
+        f"What limits the server on port {found.port}",
+        [f"The limits that it hit: {names}.", *found.notes],
+        table_title="Each limit, most costly first",
+        table=[["Limit", "Evidence", "Advice", "Try"], *rows],
+        facts=[
+            ("Watched", f"For {found.seconds:.0f} s, with no load sent"),
+            ("Traffic", traffic or "None was seen"),
+            *((f"Not seen: {each.what}", each.why) for each in found.unseen),
+        ],
+    )
 
 
 def _say(text: str, indent: str = "") -> None:

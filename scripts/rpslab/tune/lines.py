@@ -113,6 +113,8 @@ def _try_if_it_changes(
         s: stock.get(s.key) or _in_force(s, finding.now[p], planner) for p, s in settings.items()
     }
     first = next(iter(now))
+    if why := planner.out_of_reach(first, planner.server):
+        return line.settle("needs-host", why)
     if first.kind == "sysctl" and finding.was_written:
         obstacle = ""
     else:

@@ -78,7 +78,7 @@ class Search:
         return Decision(
             candidates=[each.stored for each in self.candidates],
             guards=self.guards,
-            load=wording.load(stages.whole(stages.own_traffic[0])),
+            load=wording.requests_in_words(stages.whole(stages.own_traffic[0])),
             holds=holds,
             summary=summary,
             notes=self.notes,

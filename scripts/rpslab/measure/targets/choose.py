@@ -19,7 +19,7 @@ def _usual_start(options: Options) -> str:
 
 TARGETS: dict[str, Callable[[Options], Target]] = {
     "local": lambda options: LocalTarget(options.start_from or _usual_start(options)),
-    "ssh": lambda options: SshTarget(inventory_of(options), "ssh"),
+    "ssh": lambda options: SshTarget(inventory_of(options), "ssh", options.url),
     "aws": lambda options: SshTarget(inventory_of(options), "aws"),
 }
 
