@@ -10,6 +10,7 @@ from rpslab.chapters.expansion import expand
 from rpslab.chapters.parameters import notebook_options
 from rpslab.chapters.planting import measure_planted
 from rpslab.chapters.round import Round, parse_round
+from rpslab.chapters.search_inputs import with_catalogue, with_diagnosis
 from rpslab.chapters.unused import refuse_unused
 from rpslab.errors import LabError
 from rpslab.measure.loop import measure
@@ -118,6 +119,10 @@ class Chapter:
                 measure_planted(session, own, percent, order)
             if own.search:
                 Search(session, own, all_rounds(), _show_progress).run()
+            if own.catalogue:
+                Search(with_catalogue(session, own), own, [], _show_progress).run()
+            if own.diagnose:
+                Search(with_diagnosis(session, own), own, [], _show_progress).run()
 
         return Findings(self._in_session(job), own)
 

@@ -15,6 +15,7 @@ Method = Literal["duet", "interleaved"]
 class Variant(Declared):
     """A further comparison: arm A has `against`, and arm B has `knobs` on top of that."""
 
+    change: str = ""  # what `knobs` do, in plain words that can begin a sentence
     knobs: list[Setting] = []
     against: list[Setting] = []
     tuned: bool = False  # both arms also have every round of the ladder
@@ -77,6 +78,8 @@ class Round(Tuning):
     articles: dict[Name, Article] = {}
     climb: bool = False  # measure the ladder
     search: bool = False  # choose a set of settings, and confirm it
+    catalogue: bool = False  # search the catalogue's usual values
+    diagnose: Variant | None = None  # watch a server with this `against` and `load`, then search
     rivals: Literal["all"] | list[str] | None = None  # race these against jsond
     planted_percents: list[Annotated[int, Field(ge=1, le=100)]] = []
     brief: bool = False  # short trials, and one set-up for all the variants
@@ -87,7 +90,7 @@ class Round(Tuning):
 
     @property
     def settings(self) -> list[Setting]:
-        parts = [*self.variants.values(), *self.controls.values()]
+        parts = [*self.variants.values(), *self.controls.values(), *filter(None, [self.diagnose])]
         return [
             *super().settings,
             *(s for part in parts for s in (*part.knobs, *part.against)),
