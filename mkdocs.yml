@@ -36,7 +36,12 @@ extra:
   polyfills: [assets/iframe-worker.js]
 
 extra_css: [assets/site.css, assets/figures.css]
-extra_javascript: [assets/charts.js, assets/explorer.js, assets/flame.js, assets/tables.js]
+extra_javascript:
+  - assets/charts.js
+  - assets/explorer.js
+  - assets/flame.js
+  - assets/settings.js
+  - assets/tables.js
 
 markdown_extensions:
   - admonition

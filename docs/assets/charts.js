@@ -57,7 +57,7 @@ rpslab.text = (name) => new DOMParser().parseFromString(name, "text/html").body.
     // A finger is wider than a bar, so a tap anywhere in a row gives all of that row.
     Object.assign(layout, { hovermode: "y unified", hoverdistance: rowHeight / 2 });
     layout.yaxis.showspikes = false;
-    const above = { xref: "paper", x: 0, xanchor: "left", showarrow: false, borderpad: 0 };
+    const above = { xref: "paper", x: 0, xanchor: "left", align: "left", showarrow: false, borderpad: 0 };
     Object.assign(above, { yshift: rowHeight * 0.42, bgcolor: rpslab.colour("paper") });
     const labels = names.map((text, y) => ({ ...above, text, y, font: { size: 12 } }));
     const values = (layout.annotations ??= []).filter((each) => each.name === "value");

@@ -6,6 +6,16 @@ its whole row. `low` and `high` are the interval of the value that is drawn.
 
 from rpslab.charts.curves import curve, heat_map, latency_cdf, scatter
 from rpslab.charts.icicles import flame
-from rpslab.charts.rows import bars, forest, waterfall
+from rpslab.charts.rows import bars, forest, speedups, waterfall
 
-__all__ = ["bars", "curve", "flame", "forest", "heat_map", "latency_cdf", "scatter", "waterfall"]
+__all__ = [
+    "bars",
+    "curve",
+    "flame",
+    "forest",
+    "heat_map",
+    "latency_cdf",
+    "scatter",
+    "speedups",
+    "waterfall",
+]

@@ -1,5 +1,6 @@
 """Charts with a named row for each thing. On a phone, charts.js moves the names above the rows."""
 
+import math
 from collections.abc import Sequence
 from html import escape
 from itertools import cycle
@@ -54,7 +55,7 @@ def forest(table: pd.DataFrame, y: str = "comparison", x: str = "ratio", by: str
     """
     table = table.reset_index(drop=True)
     extra = table.reindex(columns=["link", "source"]).astype(object)
-    ticks = pd.Series([*map(label, table[y])], dtype=object)
+    ticks = pd.Series([label(name).replace("\n", "<br>") for name in table[y]], dtype=object)
     for name, link in dict(zip(ticks, extra.link.fillna(""), strict=True)).items():
         if link and not link.startswith("../data/"):
             ticks[ticks == name] = f'<a href="{escape(link)}" target="_self">{name}</a>'
@@ -98,6 +99,30 @@ def forest(table: pd.DataFrame, y: str = "comparison", x: str = "ratio", by: str
         margin_r=16 + 7 * max(map(len, values), default=0),
         showlegend=bool(ticks.duplicated().any()),
     )
+
+
+def speedups(table: pd.DataFrame) -> go.Figure:
+    """How many `times` as fast `what` is under each `traffic`. Half is as far from 1 as twice."""
+    names = [f"{row.what}\n{row.traffic}".strip() for row in table.itertuples()]
+    made = forest(table.assign(row=names), "row", "times")
+    for trace in made.data:
+        trace.hovertext = [text.partition("<br>Row: ")[0] for text in trace.hovertext]
+    ends = table[["times", "low", "high"]].astype(float).stack().dropna()
+    low, high = math.log10(min([0.8, *ends])), math.log10(max([1.25, *ends]))
+    ticks = (
+        [0.01, 0.1, 1, 10, 100]
+        if high - low > 2
+        else [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50]
+    )
+    made.update_xaxes(
+        type="log",
+        range=[low - 0.05 * (high - low), high + 0.05 * (high - low)],
+        tickvals=ticks if high - low > 0.7 else [0.25, 0.5, 0.8, 1, 1.25, 2, 4],
+        title_text="Speed with the change: over 1× is better",
+    )
+    line = {"type": "line", "x0": 1, "x1": 1, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+    made.add_shape(line, line_color=palette.GREY, line_width=1.5)
+    return made.update_layout(height=110 + 42 * len(names), meta={"rowHeight": 42})
 
 
 def waterfall(table: pd.DataFrame, y: str, by: str = "verdict") -> go.Figure:

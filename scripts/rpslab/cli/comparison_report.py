@@ -7,7 +7,7 @@ import click
 
 from rpslab.analysis.gate import gate
 from rpslab.analysis.tables import Tables
-from rpslab.cli.output import print_paragraph, print_table, print_verdicts
+from rpslab.cli.output import both_values, print_paragraph, print_table, print_verdicts
 from rpslab.store.stacks import OTHER
 
 FUNCTIONS_SHOWN = 8
@@ -41,6 +41,8 @@ class ComparisonReport:
 
     def _facts(self) -> Iterator[str]:
         row, result = self.row, self.result
+        if result.judged:
+            yield f"Judged by {both_values(row)}"
         for side, arm in (("a", result.a), ("b", result.b)):
             if rate := row[f"{side}_rate"]:
                 alone = f"{rate:,.0f} requests a second, p99 {row[f'{side}_p99_us']} us"
@@ -75,7 +77,7 @@ class ComparisonReport:
             )
 
     def show(self) -> None:
-        print_verdicts([self.row])
+        print_verdicts([self.row], values=False)
         click.echo()
         for fact in self._facts():
             print_paragraph(fact)

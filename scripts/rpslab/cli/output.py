@@ -16,6 +16,8 @@ from rich.table import Table
 
 from rpslab.analysis.columns import ComparisonRow, Row, columns_of
 from rpslab.analysis.csv_text import csv_text
+from rpslab.analysis.units import with_unit
+from rpslab.model.objective import objective_named
 
 _WIDTH, _NAME_WIDTH = 80, 29
 
@@ -51,6 +53,12 @@ def change(ratio: object) -> str:
     return f"{ratio - 1:+.1%}" if isinstance(ratio, float) else ""
 
 
+def both_values(row: Row) -> str:
+    """As in "median latency: 412 ms in A, 96.0 ms in B"."""
+    a, b = (with_unit(row[f"{arm}_value"], row["unit"]) for arm in "ab")
+    return f"{objective_named(row['objective']).words}: {a} in A, {b} in B"
+
+
 def _print_wrapped(text: str, indent: str = "") -> None:
     wrapper = textwrap.TextWrapper(_WIDTH, indent, indent + "  ", break_on_hyphens=False)
     wrapper.break_long_words = False
@@ -64,7 +72,7 @@ def _print_columns(name: str, figure: str = "", interval: str = "", verdict: str
     print_line(f"{name:<{_NAME_WIDTH}} {figure:>7}  {interval:<18}  {verdict}".rstrip())
 
 
-def print_verdicts(rows: Sequence[Row]) -> None:
+def print_verdicts(rows: Sequence[Row], values: bool = True) -> None:
     """The rows of one run: each chapter's comparisons, and below them their reasons."""
     click.echo()
     _print_wrapped(f"{rows[0]['run']} on {rows[0]['machine']} {rows[0]['label']}")
@@ -80,6 +88,8 @@ def print_verdicts(rows: Sequence[Row]) -> None:
             interval = f"{change(row['low'])} to {change(row['high'])}" if row["low"] else ""
             shown = name if name == chapter else f"  {name}"
             _print_columns(shown, change(row["ratio"]), interval, row["verdict"])
+            if values and row["ratio"] and row["objective"] != "rate":
+                _print_wrapped(f"in speed, judged by {both_values(row)}", "    ")
             if row["reason"] and row["verdict"] != "no-detectable-effect":
                 names_by_reason[row["reason"]].append(name)
         for reason, names in names_by_reason.items():

@@ -17,7 +17,18 @@ from rpslab.site.page import Page, output
 from rpslab.site.render import RenderedCell
 from rpslab.site.replays import Outcome, Replay
 from rpslab.store.runs import Run
-from rpslab.views import Cell, View, code, machines, mono, note, paragraph, raw_link, warning
+from rpslab.views import (
+    Cell,
+    Findings,
+    View,
+    code,
+    machines,
+    mono,
+    note,
+    paragraph,
+    raw_link,
+    warning,
+)
 
 # Where a run was stored, and what only its maker could agree to, are no part of repeating it.
 _NOT_REPEATED = {"variants", "consent", "data", "label", "replay", "run"}
@@ -38,6 +49,8 @@ def chapter_page(replay: Replay, outcome: Outcome, runs: Sequence[Run], lab: Tab
     page = Page()
     if runs and replay.run != runs[0]:
         page.write("---\nsearch: {exclude: true}\n---")
+    elif entry.round and entry.round.catalogue:  # its table needs the width
+        page.write("---\nhide: [navigation, toc]\n---")
     page.write(f"# {entry.title}")
     if len(runs) > 1:
         page.show(_switch(replay, runs))
@@ -67,6 +80,10 @@ def chapter_page(replay: Replay, outcome: Outcome, runs: Sequence[Run], lab: Tab
             page.show(
                 _folded_code(cell.source, cell.tags, shown) + output(_absent(prose, rest) + rest)
             )
+    drawn = any(".by_traffic()" in cell.source for cell in cells)
+    if entry.round and not drawn and any("-under-" in result.name for result in results):
+        page.write("## Under other traffic")
+        page.show(output(Findings(replay.run, entry.round).by_traffic()))
     _rerun(page, replay, _skipped(entry.round, results))
     return page
 

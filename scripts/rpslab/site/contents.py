@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
 from rpslab.analysis.tables import Tables, held, load
@@ -12,6 +13,7 @@ from rpslab.site import differences, home, runs
 from rpslab.site.chapters import chapter_page, chapter_uri
 from rpslab.site.page import Page, output
 from rpslab.site.replays import replayed, replays_of
+from rpslab.site.settings import setting_pages
 from rpslab.store.importing.imports import stored
 
 HOME, RUNS = "index.md", "runs.md"
@@ -19,9 +21,10 @@ HOME, RUNS = "index.md", "runs.md"
 SECTIONS = {0: "Tuning", 20: "Servers and workloads", 30: "Reading", CONTRIBUTED: "Contributed"}
 # Pages that are not named here follow those that are, and the credits come last.
 MANUAL_ORDER = (
-    *("quick-start", "glossary", "targets", "ssh", "aws", "commands", "tune", "export"),
-    *("compare", "own-server", "importing", "python", "server", "workloads", "data-format"),
-    *("method", "architecture", "contributing", "limits"),
+    *("quick-start", "glossary", "targets", "ssh", "aws", "commands", "diagnose", "tune"),
+    *("tuning-files", "export", "compare", "own-server", "traffic", "importing", "python"),
+    *("server", "workloads", "data-format", "method", "path", "paced", "architecture"),
+    *("contributing", "limits", "changelog"),
 )
 
 Navigation = list["str | dict[str, str | Navigation]"]
@@ -35,6 +38,10 @@ class Contents:
     raw_folders: list[Path] = field(default_factory=list)  # of the data folder, to be published
     left_out: dict[str, str] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
+
+
+def _lists_settings(entry: Entry) -> bool:
+    return bool(entry.round and entry.round.catalogue)
 
 
 def gather(root: Path, data: Path, url: Callable[[str], str], repository: str) -> Contents:
@@ -56,6 +63,9 @@ def gather(root: Path, data: Path, url: Callable[[str], str], repository: str) -
             contents.failures.append(f"{replay.entry.path.name} failed to replay: {outcome}")
     drafts = (entry.path.name for entry in entries if is_draft(read_cells(entry.path)))
     contents.failures += [f"{name} still has the template's prose." for name in drafts]
+    for entry in filter(_lists_settings, entries):
+        with held(lab):
+            contents.pages |= setting_pages(entry, lab)
     for run in lab.opened:
         contents.pages[runs.run_uri(run)] = runs.run_page(lab.of_run(run), entries)
     for uri, (a, b) in differences.pairs(lab).items():
@@ -77,7 +87,7 @@ def gather(root: Path, data: Path, url: Callable[[str], str], repository: str) -
 def navigation(entries: Sequence[Entry], written: Sequence[str]) -> Navigation:
     """`written` are the pages in docs/."""
     sections: dict[str, Navigation] = {}
-    for entry in entries:
+    for entry in filterfalse(_lists_settings, entries):
         section = SECTIONS[max(first for first in SECTIONS if first <= entry.number)]
         sections.setdefault(section, []).append(chapter_uri(entry))
     places = {f"{name}.md": place for place, name in enumerate(MANUAL_ORDER)}
@@ -88,6 +98,7 @@ def navigation(entries: Sequence[Entry], written: Sequence[str]) -> Navigation:
     tabs: dict[str, str | Navigation] = {
         "Home": HOME,
         "Chapters": [{name: pages} for name, pages in sections.items()],
+        "Settings": next(map(chapter_uri, filter(_lists_settings, entries)), ""),
         "Runs": RUNS,
         "Manual": [*manual],
     }

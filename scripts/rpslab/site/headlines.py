@@ -64,7 +64,14 @@ def headlines(lab: Tables, arguments: Sequence[str]) -> str:
         found = machines.outcome(rows).replace("-", " ")
         return [title, machines.spread(rows), found, len(rows)]
 
-    titles = ["Change", "Requests a second, range over machines", "Verdict", "Machines"]
+    every = pd.concat(_measured(lab, name) for name in ["", *dict(_titled(arguments)).values()])
+    figure = machines.figure_words(every)
+    titles = [
+        "Change",
+        f"{figure[0].upper()}{figure[1:]}, range over machines",
+        "Verdict",
+        "Machines",
+    ]
     return _table(titles, [line(*each) for each in _titled(arguments)])
 
 
@@ -74,10 +81,12 @@ def by_machine(lab: Tables, arguments: Sequence[str]) -> str:
     def cell(row: Any) -> str:
         if row.chapter != "compare":
             return _estimate(row) + (f", {row.runs} runs" if row.runs > 1 else "")
+        judged = {"rate": "requests a second", "cpu": "µs of CPU per request, with its services"}
+        what = judged.get(row.objective, f"µs at {row.objective}")
         figures = [
             f"{rounded(a)} → {rounded(b)} {unit}"
             for a, b, unit in (
-                (row.a_value, row.b_value, "requests a second"),
+                (row.a_value, row.b_value, what),
                 (row.a_cpu_us, row.b_cpu_us, "µs of CPU per request"),
                 (row.a_p99_us / 1000, row.b_p99_us / 1000, "ms at p99, in one trial alone"),
             )

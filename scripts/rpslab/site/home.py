@@ -138,7 +138,8 @@ def _table(rows: pd.DataFrame, rounds: dict[str, Entry], lab: Tables) -> View:
         verdict = views.verdict("not-measured" if found == "skipped" else found)
         title = Cell(entry.title, link=entry.path.name)
         lines.append([title, gain, verdict, len(each) or None, " ".join(said)])
-    return views.table(["Tuning", "Change in rate", "Verdict", "Machines", "What it does"], lines)
+    change = "Change in rate" if set(rows.objective) <= {"rate"} else "Change in speed"
+    return views.table(["Tuning", change, "Verdict", "Machines", "What it does"], lines)
 
 
 def _plot(ours: pd.DataFrame, rounds: dict[str, Entry], url: PageUrl) -> View:
@@ -157,7 +158,7 @@ def _plot(ours: pd.DataFrame, rounds: dict[str, Entry], url: PageUrl) -> View:
     return views.chart(
         charts.forest(rows.assign(link=[*map(url, entries)]), "tuning", by="source"),
         rows.assign(link=[entry.path.name for entry in entries]),
-        "Change in requests a second on each machine, with its 95% interval",
+        f"Change in {machines.figure_words(ours)} on each machine, with its 95% interval",
         [*machines.origins(ours), *(views.ARTICLES[name] for name in theirs.article)],
     ) + note(
         "Filled marks are this lab's. Hollow marks are the articles', on other hardware and on top "

@@ -102,6 +102,7 @@ def replayed(replays: Sequence[Replay], root: Path, data: Path) -> list[Outcome]
     cache = root / ".cache" / "site"
     shared = [
         _contents(Path(rpslab.__file__).parent, "*.py"),
+        _contents(Path(rpslab.__file__).parent, "*.toml"),
         _contents(root / "data" / "published", "*"),
         _contents(root / "server" / "rivals", "server.toml"),
         [version(name) for name in ("mkdocs-jupyter", "plotly")],

@@ -139,8 +139,9 @@ def _summary(lab: Tables) -> View:
 
 def _what(result: Result) -> str:
     """What the ratio is of, and what it is against."""
-    by_p99 = result.plan.judged_by == "p99"
-    return _arms(result) + (", by p99 latency: a gain is a shorter wait" if by_p99 else "")
+    if result.objective.more_is_better:
+        return _arms(result)
+    return f"{_arms(result)}, by {result.objective.words}: a gain is a shorter time"
 
 
 def _arms(result: Result) -> str:

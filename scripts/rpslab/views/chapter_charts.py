@@ -24,13 +24,15 @@ ESTIMATE = ["ratio", "low", "high", "verdict"]
 def results(found: ChapterData) -> View:
     """The finding, then each comparison beside the published gains."""
     ours = found.comparisons.query("role != 'step'")
+    if found.main:  # other traffic has a chart of its own
+        ours = ours[~ours.comparison.str.contains("-under-")]
     how = [f"{row.setups:.0f} {row.method} set-ups" for row in ours.itertuples()]
     ours = ours.assign(note=ours.reason.where(~ours.verdict.isin(JUDGED), how))
     steps = headline.published_steps(found.round.published)
     theirs = steps.assign(comparison=steps.source).dropna(subset="ratio")
     rows = pd.concat([ours, theirs])[["comparison", *ESTIMATE, "note", "link"]]
     drawn, origins = theirs, [ARTICLES[name] for name in theirs.article]
-    title = "Change in requests a second"
+    title = f"Change in {machines.figure_words(ours)}"
     if ours.ratio.notna().any():
         drawn, origins = rows, [*found.origins, *origins]
         title += " in this run, with its 95% interval"

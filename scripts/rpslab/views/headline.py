@@ -12,6 +12,8 @@ from rpslab.analysis.verdicts import Result
 from rpslab.chapters.round import Published, Round
 from rpslab.charts.columns import counted, interval, listed, percent, rounded
 from rpslab.charts.rows import JUDGED
+from rpslab.model.traffic import Traffic
+from rpslab.model.traffic_files import built_in_traffic
 from rpslab.views import machines
 from rpslab.views.cells import Value, strong
 from rpslab.views.chapter_data import ChapterData
@@ -25,6 +27,11 @@ _NO_VERDICT = {
     "client-limited": "No verdict: the load generator was the limit.",
     "invalid": "No verdict: the trials were invalid.",
 }
+
+
+def traffic_words(kind: str) -> str:
+    """To end a sentence."""
+    return (built_in_traffic().get(kind) or Traffic(name=kind)).in_words
 
 
 def published_steps(repeated: Published) -> pd.DataFrame:
@@ -46,13 +53,13 @@ def published_steps(repeated: Published) -> pd.DataFrame:
 
 def headline(found: ChapterData) -> View:
     """The finding, with any harm that the same knobs did, and what the articles published."""
-    said = _no_claim(found) or _ours(found)
+    said = no_claim(found) or _ours(found)
     return finding(*said, *(f" {harm}" for harm in costs(found)), _theirs(found.round.published))
 
 
 def status(found: ChapterData) -> View:
     """For a chapter that words its own finding: why there is none, and any cause for doubt."""
-    return (finding(*said) if (said := _no_claim(found)) else View()) + warnings(found)
+    return (finding(*said) if (said := no_claim(found)) else View()) + warnings(found)
 
 
 def warnings(found: ChapterData) -> View:
@@ -76,7 +83,7 @@ def _theirs(repeated: Published) -> str:
     return said
 
 
-def _no_claim(found: ChapterData) -> list[Value]:
+def no_claim(found: ChapterData) -> list[Value]:
     if found.run is None or not found.tables.opened:
         return [strong("Not measured yet.")]
     if is_smoke(found.run):
@@ -102,7 +109,8 @@ def _ours(found: ChapterData) -> list[Value]:
         return _no_verdict(main)
     if main.role == "a-a":
         did = "tied with" if main.verdict == JUDGED[-1] else "wrongly differed from"
-        size = f". On {main.machine}, its rate changed by {interval(main)}."
+        figure = "rate" if main.objective == "rate" else "speed"
+        size = f". On {main.machine}, its {figure} changed by {interval(main)}."
         return [strong(f"Untouched, {main.server} {did} itself"), size]
     change = round.change or ("The whole ladder" if main.role == "ladder" else "This round")
     each = machines.judged(found.of(found.effects, main.comparison))
@@ -183,7 +191,8 @@ def harms(chapter: str, lab: Tables, server: str) -> list[str]:
         if when and slower:
             size = machines.spread(pd.DataFrame({"ratio": slower}))
             some = f" on {len(slower)} of {len(each)} machines" if len(slower) < len(each) else ""
-            said.append(f"{when}, it lowered the rate{some}: {size}.")
+            by_rate = all(result.plan.judged_by == "rate" for result in each.values())
+            said.append(f"{when}, it lowered the {'rate' if by_rate else 'speed'}{some}: {size}.")
     return said
 
 
@@ -195,6 +204,9 @@ def _when(chapter: str, own: Result | None, other: Result) -> str | None:
         return "On top of the rounds before it in the ladder"
     if not own or (plan.chapter, plan.changes) != (chapter, own.plan.changes):
         return None
+    if "-under-" in other.name:
+        words = traffic_words(plan.b.load.kind)
+        return words[0].upper() + words[1:]
     count = plan.b.load.connections
     same = count == own.plan.b.load.connections
     return f"In {other.name}" if same else f"With {counted(count, 'connection')}"

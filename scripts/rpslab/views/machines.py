@@ -8,6 +8,7 @@ from rpslab import charts
 from rpslab.analysis.tables import Tables
 from rpslab.charts.columns import counted, interval, listed, percent
 from rpslab.charts.rows import JUDGED
+from rpslab.model.objective import objective_named
 from rpslab.views.cells import Cell
 from rpslab.views.display import View, note
 from rpslab.views.figures import chart
@@ -24,6 +25,15 @@ def without_invalid_figures(rows: pd.DataFrame) -> pd.DataFrame:
     valid = rows.verdict != "invalid"
     figures = rows.columns.intersection(["ratio", "low", "high", "a_value", "b_value"])
     return rows.assign(**{name: rows[name].astype(float).where(valid) for name in figures})
+
+
+def figure_words(rows: pd.DataFrame) -> str:
+    """What these rows' ratios are of. Over 1 is always the better, so none is a ratio of times."""
+    names = set(rows.objective)
+    if names <= {"rate"}:
+        return "requests a second"
+    each = sorted(objective_named(name).words for name in names)
+    return f"speed (judged by {' or '.join(each)})"
 
 
 def spread(rows: pd.DataFrame) -> str:
@@ -59,7 +69,8 @@ def sizes(rows: pd.DataFrame) -> str:
         f"{interval(row)} on {row.machine}" + (f", over {row.runs} runs" if row.runs != 1 else "")
         for row in rows.itertuples()
     )
-    said = f"Its rate changed by {each}."
+    figure = "rate" if set(rows.objective) == {"rate"} else figure_words(rows)
+    said = f"Its {figure} changed by {each}."
     if outcome(rows) == "not-confirmed":
         said += " Among a run's many comparisons, one that only just misses zero may be chance."
     if len(rows) > 1:
