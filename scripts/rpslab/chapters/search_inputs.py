@@ -12,12 +12,15 @@ import rpslab
 from rpslab.chapters.round import Round, Variant
 from rpslab.errors import LabError
 from rpslab.measure.load.kinds import generator_name
+from rpslab.measure.planning import Planner
 from rpslab.measure.session import Files, RunSession
 from rpslab.measure.trials.arms import live_arm
 from rpslab.measure.trials.trial import run_trial
 from rpslab.model.arm import Arm
 from rpslab.model.catalogue import catalogue
 from rpslab.model.experiment import Design, Experiment
+from rpslab.tune.reading import read_candidates
+from rpslab.tune.stages import Stages
 
 SPARE_SECONDS = 6  # of the load, so that the watch begins and ends within it
 
@@ -26,6 +29,15 @@ def usual_lines() -> str:
     """A sysctl file of every setting that a built-in traffic can reach."""
     tried = (each for each in catalogue().values() if each.usual and each.traffic)
     return "".join(f"{each.key} = {each.usual}\n" for each in tried)
+
+
+def catalogue_stages(planner: Planner, own: Round) -> Stages:
+    """To price that search before there is a run to hold its file."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (file := Path(scratch, "usual.conf")).write_text(usual_lines())
+        planner = copy(planner)
+        planner.options = planner.options.model_copy(update={"tune_from": [str(file)]})
+        return Stages(own, [], planner, read_candidates(planner, []))
 
 
 def with_catalogue(session: RunSession, own: Round) -> RunSession:

@@ -1,10 +1,11 @@
-"""A chapter's page: its finding, then the notebook as an article with the code folded."""
+"""A chapter's page: its question and finding, then the notebook with its code folded."""
 
 import fnmatch
 import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from html import escape
 
 from rpslab.analysis.tables import OUR_SERVER, Tables
@@ -36,6 +37,7 @@ _REBOOTING = {"boot", "kernel"}
 _FINDING = re.compile(r'<p class="rl-finding">.*?</p>', re.DOTALL)
 _FLAME_NAMES = re.compile(r'"tree":\{"names":(\[.*?\]),"name":')
 _FUNCTION = re.compile(r"`(\w*_[\w*]*)`")
+_QUESTION = re.compile(r"# +.+\n+(.+(?:\n.+)*)\s*")  # a title, and one paragraph
 _TITLE = re.compile(r"^# +.+\n?", re.MULTILINE)
 
 
@@ -52,12 +54,15 @@ def chapter_page(replay: Replay, outcome: Outcome, runs: Sequence[Run], lab: Tab
     elif entry.round and entry.round.catalogue:  # its table needs the width
         page.write("---\nhide: [navigation, toc]\n---")
     page.write(f"# {entry.title}")
+    cells = read_cells(entry.path)
+    if cells and cells[0].kind == "markdown" and (asked := _QUESTION.fullmatch(cells[0].source)):
+        page.write(asked[1])
+        cells[0] = replace(cells[0], source=f"# {entry.title}")
     if len(runs) > 1:
         page.show(_switch(replay, runs))
     if isinstance(outcome, LabError):
         page.show(warning("This notebook failed to replay, so its results are missing.").html)
-    cells = read_cells(entry.path)
-    if is_draft(cells):
+    if is_draft(read_cells(entry.path)):
         page.show(warning("This is a draft: it still has the template's prose.").html)
     rendered = [] if isinstance(outcome, LabError) else outcome
     finding = _FINDING.search("".join(cell.output for cell in rendered))

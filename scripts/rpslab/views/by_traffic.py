@@ -9,6 +9,7 @@ import pandas as pd
 from rpslab import charts
 from rpslab.analysis.trades import effect_in_words
 from rpslab.analysis.units import with_unit
+from rpslab.charts.columns import listed
 from rpslab.charts.rows import JUDGED
 from rpslab.model.objective import objective_named
 from rpslab.store.records import StoredEffect
@@ -48,7 +49,12 @@ def effects_chart(effects: pd.DataFrame, origins: Sequence[Origin]) -> View:
     rows = rows.rename(columns={"change": "what", "figure": "judged_by"})
     shown = ["what", "traffic", "judged_by", "times", "low", "high", "verdict", "note", "link"]
     rows = rows[[name for name in shown if name in rows]]
-    return chart(charts.speedups(rows), rows, TITLE, origins)
+    meanings = (
+        f"by {figure} {listed(each.traffic.unique())}"
+        for figure, each in rows.groupby("judged_by", sort=False)
+    )
+    judged = note(f"Speed is judged {'; '.join(meanings)}.")
+    return chart(charts.speedups(rows), rows, TITLE, origins) + judged
 
 
 def _answer(effects: pd.DataFrame, sure: pd.DataFrame) -> View:

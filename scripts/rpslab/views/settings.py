@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from rpslab.charts.columns import scale
+from rpslab.charts import columns
 from rpslab.model.catalogue import KnownSetting, catalogue
 from rpslab.model.traffic_files import built_in_traffic
 from rpslab.views import by_traffic, headline
@@ -45,7 +45,7 @@ class SettingResults:
         if moved := by_traffic.largest(own):
             short = {"faster": "Helps", "slower": "Harms"}[moved[0].verdict]
             said = f"Set to {moved[0].value}: {'; '.join(map(by_traffic.in_words, moved))}."
-            return "Helps or harms" if moved[1:] else short, said
+            return "Depends on the traffic" if moved[1:] else short, said
         if own.ratio.notna().any() and line:
             short = "Never reached" if line.status == "not-exercised" else "No effect seen"
             return short, f"It was set to {line.value}. {line.reason}"
@@ -68,9 +68,9 @@ class SettingResults:
 def _effect(own: pd.DataFrame, kind: str) -> Value:
     for row in own[own.traffic == kind].itertuples():
         if row.verdict in by_traffic.MOVED:
-            text = scale("times").text(row.ratio) if pd.notna(row.ratio) else "fails"  # type: ignore[arg-type]
-            return Cell(text, style=f"verdict {row.verdict}")
-        return Cell("same" if pd.notna(row.ratio) else "no verdict", style="verdict")
+            text = columns.text(row.ratio, columns.scale("times")) or "fails"
+            return Cell(text, style=f"verdict {row.verdict!s}")
+        return Cell("none seen" if pd.notna(row.ratio) else "no verdict", style="verdict")
     return ""
 
 

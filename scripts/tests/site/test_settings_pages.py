@@ -75,7 +75,7 @@ def test_every_setting_but_those_of_policy_has_a_page(site):
 
 def test_a_page_gives_the_trade_or_says_why_there_is_none(site):
     assert verdict(site, BBR) == (
-        "Helps or harms. Set to bbr: 7.0 times faster for far clients on a lossy path; "
+        "Depends on the traffic. Set to bbr: 7.0 times faster for far clients on a lossy path; "
         "19% lower peak rate at full load on a local link."
     )
     assert verdict(site, SACK).startswith("No effect seen.")
