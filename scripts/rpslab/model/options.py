@@ -15,12 +15,12 @@ from pydantic import (
 )
 
 from rpslab.errors import LabError
+from rpslab.masking import masked_path
 from rpslab.model.abilities import Abilities, abilities_of
 from rpslab.model.request_mix import read_mix
 from rpslab.model.traffic import PATH_PARAMETERS, Traffic, TrafficParameters, checked_path
 from rpslab.model.traffic_files import read_traffic
 from rpslab.root import is_bundled
-from rpslab.store.masking import masked_path
 
 MOST_SETUPS = 99
 SHORTEST_SECRET = 6  # a shorter one cannot be told from ordinary text
@@ -52,7 +52,7 @@ EFFORTS = {
 class Options(TrafficParameters):
     """docs/commands.md says what each one means."""
 
-    target: str = "local"  # targets/choose.py knows them
+    target: str = "local"  # measure/targets/choose.py knows them
     profile: Literal["smoke", "quick", "full"] = "quick"
     data: str = ""
     run: str = Field("", pattern=r"^(run-[\w-]{1,80})?$")
@@ -62,6 +62,7 @@ class Options(TrafficParameters):
     consent: str = ""
     variants: bool = True
     continues: str = Field("", pattern=r"^(run-[\w-]{1,80})?$")
+    start_from: Literal["", "host", "articles"] = ""  # targets/choose.py has the default
     article: Literal["fei", "richards", "both"] = "fei"
 
     tune_from: list[str] = []
@@ -136,6 +137,8 @@ class Options(TrafficParameters):
         idle: dict[str, str] = {}
         if self.target != "ssh":
             idle |= dict.fromkeys(("server_host", "client_hosts"), "it is for the ssh target")
+        if self.target != "local":
+            idle["start_from"] = "a real host is measured as it is found"
         if self.target == "local":
             idle |= dict.fromkeys(("hosts", "address"), "the local target starts its own server")
         elif self.target in ("ssh", "aws"):
