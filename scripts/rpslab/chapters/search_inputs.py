@@ -65,7 +65,9 @@ def with_diagnosis(session: RunSession, own: Round) -> RunSession:
 def _diagnosed(session: RunSession, own: Round, planted: Variant) -> Files:
     """Runs the real command beside the server, as the user, while the load is sent."""
     arms, port = [Arm("a", session.server, [])], session.options.port
-    asked = Experiment(own.name, "watched", arms, planted.load, design=Design("sweep"))
+    asked = Experiment(
+        own.name, "watched", arms, planted.load, design=Design("sweep"), contrasts={}
+    )
     with session.planner() as planner:
         planned = planner.plan(asked)
     if planned.plan.not_run:

@@ -29,7 +29,7 @@ def _page(setting: KnownSetting, entry: Entry, found: Findings, results: Setting
     short, why = results.verdict(setting)
     view = finding(strong(f"{short}."), f" {why}")
     if len(own := results.of(setting)):
-        view += by_traffic.effects_chart(own.assign(change=""), found.origins)
+        view += by_traffic.effects_chart(own, found.origins)
         view += note("That is for the lab's own server, against the test machine's own value.")
     page.show(output(view))
 

@@ -31,10 +31,14 @@ def in_words(row: Any) -> str:
 
 
 def largest(effects: pd.DataFrame) -> list[Any]:
-    """The greatest gain and the greatest loss, where there are such. Failed requests are worst."""
-    ordered = effects.assign(size=effects.ratio.astype(float).fillna(0)).sort_values("size")
-    gains, losses = (ordered[ordered.verdict == verdict] for verdict in MOVED)
-    return [*gains.tail(1).itertuples(), *losses.head(1).itertuples()]
+    """The greatest gain and the greatest loss, where there are such. One with no figure is about
+    failed requests, and outweighs the others."""
+    found: list[Any] = []
+    for verdict in MOVED:
+        rows = effects[effects.verdict == verdict]
+        rows = rows.sort_values("ratio", ascending=verdict == "slower", na_position="first")
+        found += rows.head(1).itertuples()
+    return found
 
 
 def effects_chart(effects: pd.DataFrame, origins: Sequence[Origin]) -> View:
@@ -53,8 +57,13 @@ def effects_chart(effects: pd.DataFrame, origins: Sequence[Origin]) -> View:
         f"by {figure} {listed(each.traffic.unique())}"
         for figure, each in rows.groupby("judged_by", sort=False)
     )
-    judged = note(f"Speed is judged {'; '.join(meanings)}.")
-    return chart(charts.speedups(rows), rows, TITLE, origins) + judged
+    view, drawn = View(), rows[rows.times.notna()]
+    if len(drawn):
+        view = chart(charts.speedups(drawn), rows, TITLE, origins)
+        view += note(f"Speed is judged {'; '.join(meanings)}.")
+    for row in effects[effects.ratio.isna()].itertuples():
+        view += note(f"{row.change!s}: {in_words(row)}.")
+    return view
 
 
 def _answer(effects: pd.DataFrame, sure: pd.DataFrame) -> View:
@@ -87,15 +96,18 @@ def comparisons(found: ChapterData) -> View:
         note=rows.reason.where(~rows.verdict.isin(JUDGED)),
     )
     view = _answer(rows, rows[rows.confirmed.eq(True)]) + effects_chart(rows, found.origins)
-    for row in rows[rows.note.notna()].itertuples():
-        view += note(f"{row.change}: {in_words(row)}.")
     return view if round.knobs else view + headline.warnings(found)
 
 
 def line_effects(found: ChapterData) -> pd.DataFrame:
     """Empty unless the run may claim something."""
     rows = found.tables.real(found.tables.line_effects)
-    return rows.assign(change=[f"{k} = {v}" for k, v in zip(rows.key, rows.value, strict=True)])
+    return rows.assign(change=[*map(_line_name, rows.key, rows.value)])
+
+
+def _line_name(key: str, value: str) -> str:
+    """Short enough for a chart. One of the lab's own tunings has a name with no dot."""
+    return f"{key.rpartition('.')[2]} = {value}" if "." in key or " " not in value else key
 
 
 def lines(found: ChapterData, alone: bool = True) -> View:

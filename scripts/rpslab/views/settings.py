@@ -68,7 +68,7 @@ class SettingResults:
 def _effect(own: pd.DataFrame, kind: str) -> Value:
     for row in own[own.traffic == kind].itertuples():
         if row.verdict in by_traffic.MOVED:
-            text = columns.text(row.ratio, columns.scale("times")) or "fails"
+            text = columns.text(row.ratio, columns.scale("times")) or str(row.note)
             return Cell(text, style=f"verdict {row.verdict!s}")
         return Cell("none seen" if pd.notna(row.ratio) else "no verdict", style="verdict")
     return ""

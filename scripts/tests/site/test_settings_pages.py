@@ -46,9 +46,12 @@ def site(tmp_path_factory):
         (lab / f"docs/{name}.md").write_text(f"# {name}\n\n## A setting\n")
     made = MadeUpRun(lab / "data")
     trade = effect("lossy", "p50", 7, "faster"), effect("full-load", "rate", 0.81, "slower")
+    said = {"traffic": "black-hole", "about": "behind a hole", "note": "requests stop failing"}
+    cured = StoredEffect(objective="p50", verdict="faster", **said)
     lines = [
         line(BBR, "bbr", "depends", *trade),
         line(SACK, "0", "no-detectable-effect", effect("lossy", "p50", 1, "no-detectable-effect")),
+        line("net.ipv4.tcp_mtu_probing", "1", "helps", cured),
         line("net.core.netdev_budget", "600", "needs-host"),
     ]
     decision = Decision(candidates=lines, guards=[], load="", holds=False, summary="Made up.")
@@ -79,6 +82,8 @@ def test_a_page_gives_the_trade_or_says_why_there_is_none(site):
         "19% lower peak rate at full load on a local link."
     )
     assert verdict(site, SACK).startswith("No effect seen.")
+    cured = "Helps. Set to 1: requests stop failing behind a hole."
+    assert verdict(site, "net.ipv4.tcp_mtu_probing") == cured
     assert "the whole machine" in verdict(site, "net.core.netdev_budget")
     assert "a back end that has stopped" in verdict(site, "net.ipv4.tcp_syn_retries")
     assert verdict(site, "net.ipv4.tcp_fack").startswith("No use")
