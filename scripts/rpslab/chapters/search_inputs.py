@@ -94,6 +94,7 @@ def _diagnosed(session: RunSession, own: Round, planted: Variant) -> Files:
         found = watches[0].result()
         suggested = Path(out, "suggested.conf").read_text()
         if all(line.startswith("#") for line in filter(None, suggested.splitlines())):
-            raise LabError("diagnose suggested no setting, so there is nothing to search.")
+            said = " ".join(found.split())
+            raise LabError(f"diagnose suggested no setting to search. It said: {said}")
         seen = Path(out, "traffic.toml").read_text()
         return {"diagnosis.json": found, "suggested.conf": suggested, "seen.toml": seen}
