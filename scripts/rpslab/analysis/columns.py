@@ -108,6 +108,7 @@ class EffectRow:
     machines: int
     agree: bool | None
     passed_over: str
+    objective: str
 
 
 @dataclass

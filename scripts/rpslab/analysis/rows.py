@@ -139,6 +139,7 @@ def effects(machines: list[Effect], standing: Container[int]) -> Iterator[Row]:
             drift=effect.drift,
             machines=judged,
             agree=agreed,
+            objective=newest.plan.judged_by,
             passed_over="; ".join(f"{run} ({why})" for run, why in effect.passed_over.items()),
         )
         yield _rounded(_pooled_key(newest), row)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rpslab.chapters.catalog import Entry, all_rounds
 from rpslab.chapters.expansion import expand
 from rpslab.chapters.planting import planted
+from rpslab.chapters.search_inputs import catalogue_stages
 from rpslab.measure.duration import NOTEBOOK_SECONDS, UNDECLARED_SECONDS, Work, work_of
 from rpslab.measure.planning import PlannedExperiment, Planner
 from rpslab.tune.reading import read_candidates
@@ -20,8 +21,12 @@ class Agenda:
             asked = expand(own, rounds, planner.server, options)
             asked += [planted(own, planner.server, each) for each in own.planted_percents]
             plans, likely = planner.plans(asked), []
-            if own.search:
-                stages = Stages(own, rounds, planner, read_candidates(planner, rounds))
+            if own.search or own.catalogue:
+                stages = (
+                    catalogue_stages(planner, own)
+                    if own.catalogue
+                    else Stages(own, rounds, planner, read_candidates(planner, rounds))
+                )
                 steps = planner.plans(stages.likely_after(stages.lines_by_traffic()))
                 known = len(stages.lines_by_traffic()) + bool(stages.new)
                 plans, likely = plans + steps[:known], steps[known:]

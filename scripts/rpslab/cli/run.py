@@ -74,5 +74,5 @@ def _report(measured: measuring.Measured) -> None:
                 for key, trials in cells
             ],
         )
-    if decision := lab.decision(run):
+    if decision := lab.decision(run, "tune"):
         print_line(f"\n{decision.summary}")

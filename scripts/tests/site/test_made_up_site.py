@@ -27,7 +27,7 @@ COPIED = [
 ]
 STUBS = [
     *("importing", "glossary", "limits", "server", "contributing"),
-    *("ssh", "aws", "data-format", "tune", "targets"),
+    *("ssh", "aws", "data-format", "tune", "targets", "diagnose"),
 ]
 REPOSITORY = "https://example.org/someone/lab"
 REPORT = "1 threads and 2 connections\n1000 requests in 1.00s\nRequests/sec: 1000.00"
@@ -64,6 +64,7 @@ def lab(tmp_path_factory):
     for name in STUBS:
         (lab / f"docs/{name}.md").write_text(f"# {name}\n\n## A run")
     write_notebook(lab / "notebooks/15-all-together.ipynb", [("markdown", "# The ladder")])
+    write_notebook(lab / "notebooks/29-settings.ipynb", [("markdown", "# The settings")])
     write_chapter(lab, "import plotly.graph_objects as go\ngo.Figure(go.Bar(y=[1, 2])).show()")
 
     data = lab / "data"
@@ -289,7 +290,7 @@ def test_a_draft_is_marked_and_fails_the_strict_build(lab, site, tmp_path):
 def test_only_an_edited_notebook_is_replayed_and_its_failure_is_named(lab, site, tmp_path):
     write_chapter(lab, "1 / 0")
     built = mkdocs_build(lab, tmp_path)
-    assert "Replaying 2 notebooks; 4 are unchanged" in built.stderr
+    assert "Replaying 2 notebooks; 5 are unchanged" in built.stderr
     assert "04-netfilter.ipynb failed to replay: ZeroDivisionError" in built.stderr
     assert built.returncode != 0
 

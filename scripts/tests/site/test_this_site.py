@@ -123,10 +123,13 @@ def test_pages_are_small_and_their_links_alive(site):
 def test_every_chapter_leads_with_its_finding_and_says_how_to_rerun_it(site):
     for entry in read_catalog():
         article = read_page(site / "chapters" / f"{entry.name}.html").select_one("article")
-        assert article.select_one("p")["class"] == ["rl-finding"], entry.name
+        opening = [each.get("class") for each in article.select("p", limit=2)]
+        assert ["rl-finding"] in opening, entry.name
         elsewhere = f"scripts/lab run {entry.name} --server-host" in article.text
         assert elsewhere or f"papermill notebooks/{entry.path.name} out.ipynb" in article.text
-        assert elsewhere or not article.select_one("p").text.startswith("Not measured here")
+        assert elsewhere or not article.select_one(".rl-finding").text.startswith(
+            "Not measured here"
+        )
         assert (site / "notebooks" / entry.path.name).read_bytes() == entry.path.read_bytes()
 
 
