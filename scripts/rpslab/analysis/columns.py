@@ -109,6 +109,7 @@ class EffectRow:
     machines: int
     agree: bool | None
     passed_over: str
+    objective: str
 
 
 @dataclass

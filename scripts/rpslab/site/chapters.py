@@ -1,10 +1,11 @@
-"""A chapter's page: its finding, then the notebook as an article with the code folded."""
+"""A chapter's page: its question and finding, then the notebook with its code folded."""
 
 import fnmatch
 import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from html import escape
 
 from rpslab.analysis.tables import OUR_SERVER, Tables
@@ -17,7 +18,18 @@ from rpslab.site.page import Page, output
 from rpslab.site.render import RenderedCell
 from rpslab.site.replays import Outcome, Replay
 from rpslab.store.runs import Run
-from rpslab.views import Cell, View, code, machines, mono, note, paragraph, raw_link, warning
+from rpslab.views import (
+    Cell,
+    Findings,
+    View,
+    code,
+    machines,
+    mono,
+    note,
+    paragraph,
+    raw_link,
+    warning,
+)
 
 # Where a run was stored, and what only its maker could agree to, are no part of repeating it.
 _NOT_REPEATED = {"variants", "consent", "data", "label", "replay", "run"}
@@ -25,6 +37,7 @@ _REBOOTING = {"boot", "kernel"}
 _FINDING = re.compile(r'<p class="rl-finding">.*?</p>', re.DOTALL)
 _FLAME_NAMES = re.compile(r'"tree":\{"names":(\[.*?\]),"name":')
 _FUNCTION = re.compile(r"`(\w*_[\w*]*)`")
+_QUESTION = re.compile(r"# +.+\n+(.+(?:\n.+)*)\s*")  # a title, and one paragraph
 _TITLE = re.compile(r"^# +.+\n?", re.MULTILINE)
 
 
@@ -38,13 +51,18 @@ def chapter_page(replay: Replay, outcome: Outcome, runs: Sequence[Run], lab: Tab
     page = Page()
     if runs and replay.run != runs[0]:
         page.write("---\nsearch: {exclude: true}\n---")
+    elif entry.round and entry.round.catalogue:  # its table needs the width
+        page.write("---\nhide: [navigation, toc]\n---")
     page.write(f"# {entry.title}")
+    cells = read_cells(entry.path)
+    if cells and cells[0].kind == "markdown" and (asked := _QUESTION.fullmatch(cells[0].source)):
+        page.write(asked[1])
+        cells[0] = replace(cells[0], source=f"# {entry.title}")
     if len(runs) > 1:
         page.show(_switch(replay, runs))
     if isinstance(outcome, LabError):
         page.show(warning("This notebook failed to replay, so its results are missing.").html)
-    cells = read_cells(entry.path)
-    if is_draft(cells):
+    if is_draft(read_cells(entry.path)):
         page.show(warning("This is a draft: it still has the template's prose.").html)
     rendered = [] if isinstance(outcome, LabError) else outcome
     finding = _FINDING.search("".join(cell.output for cell in rendered))
@@ -67,6 +85,10 @@ def chapter_page(replay: Replay, outcome: Outcome, runs: Sequence[Run], lab: Tab
             page.show(
                 _folded_code(cell.source, cell.tags, shown) + output(_absent(prose, rest) + rest)
             )
+    drawn = any(".by_traffic()" in cell.source for cell in cells)
+    if entry.round and not drawn and any("-under-" in result.name for result in results):
+        page.write("## Under other traffic")
+        page.show(output(Findings(replay.run, entry.round).by_traffic()))
     _rerun(page, replay, _skipped(entry.round, results))
     return page
 
