@@ -11,7 +11,7 @@ from rpslab.model.catalogue import catalogue
 from rpslab.model.traffic_files import built_in_traffic
 from rpslab.root import lab_root
 from rpslab.store.records import Decision, StoredArm, StoredCandidate, StoredEffect, StoredTraffic
-from rpslab.tune.files import read_tuning_file
+from rpslab.tune.files import read_tuning_files
 from site_support import dead_links, mkdocs_build, read_page
 
 pytestmark = pytest.mark.slow
@@ -132,6 +132,6 @@ def test_the_site_search_finds_a_key(visitor, words):
 
 def test_the_usual_lines_are_a_sound_sysctl_file(tmp_path):
     (tmp_path / "usual.conf").write_text(usual_lines())
-    entries = read_tuning_file(tmp_path / "usual.conf").entries
+    entries = read_tuning_files([tmp_path / "usual.conf"])[0].entries
     assert len(entries) >= 20
     assert all(not e.rejected and e.value == catalogue()[e.key].usual for e in entries)

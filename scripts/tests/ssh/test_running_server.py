@@ -14,7 +14,6 @@ from rpslab.chapters.new_chapter import new_chapter, write_notebook
 from rpslab.errors import LabError
 from rpslab.measure.load.wrk import Wrk
 from rpslab.measure.planning import Planner
-from rpslab.measure.servers import attached
 from rpslab.measure.servers.custom import choose_server
 from rpslab.measure.servers.finding import find_server
 from rpslab.measure.targets.choose import open_target
@@ -186,9 +185,8 @@ def test_an_option_fills_the_command_and_todays_value_comes_back(hosts, daemon):
         ("[ -e /run/web/once ] || { touch /run/web/once; exit 7; }", "failed, with status 7"),
     ],
 )
-def test_a_command_that_restarts_nothing_is_refused(hosts, daemon, monkeypatch, command, said):
-    monkeypatch.setattr(attached.Attached, "start_seconds", 0)
-    options = options_for(hosts, restart_cmd=command)
+def test_a_command_that_restarts_nothing_is_refused(hosts, daemon, command, said):
+    options = options_for(hosts, restart_cmd=command, start_seconds=1)
     target, arm = open_target(options), Arm("a", choose_server(options), [SOMAXCONN])
     with pytest.raises(LabError, match=said), target.session(), live_arm(target, arm, 0):
         pass
