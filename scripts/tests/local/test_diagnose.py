@@ -46,7 +46,7 @@ def test_the_files_carry_a_send_buffer_to_tune(tmp_path):
     assert f"tune --traffic '{out}/traffic.toml' --from '{out}/suggested.conf'" in said
     traffic, lines = (out / "traffic.toml").read_text(), (out / "suggested.conf").read_text()
     assert CLIENT not in traffic + lines
-    wanted = {"path": "{large}", "connections": 2, "objective": "p50"}
+    wanted = {"path": "{huge}", "connections": 2, "objective": "p50"}
     assert wanted.items() <= tomllib.loads(traffic).items()
     key, value = next(x for x in lines.splitlines() if x.startswith("net.ipv4")).split(" = ")
     cured = replace(PLANTS["send-buffer"], server_sysctls={key: value}, mbit=50)

@@ -104,7 +104,7 @@ def retransmission(watch: Watch) -> Iterator[LimitHit]:
     if lost < 10 or lost < 0.005 * sent or not sent:
         return
     advice = "Find where the path or an interface drops packets."
-    has_bbr = watch.settings.get(_CONGESTION, "").startswith("bbr")
+    has_bbr = any(each.now["bbr"] for each in watch.stretches)
     if not has_bbr:
         advice += " If the loss is beyond your reach, try bbr, which slows down less for it."
     yield LimitHit(

@@ -37,6 +37,8 @@ def parse_sockets(lines: Iterable[str]) -> dict[str, SocketState]:
                 name: float(second if name == "retrans" else first)
                 for name, first, second in _FIGURES.findall(line)
             }
+            # A route or the server may choose it, so the sysctl does not tell.
+            figures["bbr"] = " bbr" in line
             if memory[3]:
                 figures["drops"] = int(memory[3])
             buffers = int(memory[1]), int(memory[2])

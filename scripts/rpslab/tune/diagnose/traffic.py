@@ -8,7 +8,7 @@ from rpslab.tune.diagnose.result import Value
 from rpslab.tune.diagnose.sockets import Stretch, added_up
 from rpslab.tune.diagnose.watching import Watch
 
-LARGE_REPLY = 64 * 1024
+LARGE_REPLY, HUGE_REPLY = 64 * 1024, 512 * 1024
 _ONE_REQUEST = 4  # packets from a client, at most, for a TLS handshake and one request
 
 
@@ -41,7 +41,11 @@ def _large_replies(watch: Watch, large: Sequence[Stretch]) -> dict[str, Value]:
     # Their idle stretches count too: a pause may be longer than the time between two looks.
     theirs = [each for each in watch.stretches if each.cookie in readers]
     at_once = scale * len(theirs) / (len(watch.looks) - 1)
-    seen: dict[str, Value] = {"path": "{large}", "connections": max(round(at_once), 1)}
+    size = added_up(theirs, "bytes_acked") / max(added_up(theirs, "data_segs_in"), 1)
+    seen: dict[str, Value] = {
+        "path": "{huge}" if size >= HUGE_REPLY else "{large}",
+        "connections": max(round(at_once), 1),
+    }
     # A path's bandwidth shows only when it is full, and then a queue lengthens the round trip.
     queued = [
         each
