@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
+from rpslab.cli.report import Report
 from rpslab.cli.shared import data_option
 from rpslab.errors import LabError
 from rpslab.root import data_folder
 from rpslab.store.importing import imports, text
 from rpslab.store.importing.imports import Import, Labels
-from rpslab.store.importing.wrk import Report
 
 LONGEST_LABEL = 200
 

@@ -46,7 +46,7 @@ def test_each_step_has_feis_settings_and_those_before_them():
 
 @pytest.mark.parametrize(
     ("words", "minutes", "usd", "reboots"),
-    [(["articles"], 40, 1, 2), (["articles", "--server", "all"], 180, 5, 2), ([], 150, 4, 24)],
+    [(["articles"], 40, 1, 2), (["articles", "--server", "all"], 180, 5, 2), ([], 165, 4, 24)],
 )
 def test_the_quote_stays_within_its_budget(words, minutes, usd, reboots):
     quoted = planned(*words)

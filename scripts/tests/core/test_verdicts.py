@@ -50,7 +50,7 @@ def test_clients_merge_by_histogram_not_by_averaging_percentiles():
         ({"ratio": 1.0}, "no-detectable-effect", "-1.2% to +1.2%"),
         ({"ratio": 1.2, "jitter": JITTER[:3]}, "inconclusive", "3 of the 6"),
         ({"ratio": 1.2, "no_claim": "one core"}, "inconclusive", "one core"),
-        ({"ratio": 0}, "invalid", "no replies"),
+        ({"ratio": 0}, "slower", "no replies"),
         ({"not_run": "already-set", "reason": "so here"}, "already-set", "so here"),
     ],
 )

@@ -10,7 +10,9 @@ from rpslab.measure.targets.base import Endpoint
 
 FEWEST_CONNECTIONS = 32  # for each thread; with fewer, a nap would hold back too many of them
 _SOURCES = [Path(__file__).with_name(name) for name in ("nap.c", "watch.c")]
-_COMPILE = " && ".join(f"cc -O2 -shared -fPIC {s.name} -o {s.stem}.so -ldl" for s in _SOURCES)
+_COMPILE = " && ".join(
+    f"cc -O2 -D_GNU_SOURCE -shared -fPIC {s.name} -o {s.stem}.so -ldl" for s in _SOURCES
+)
 _built: WeakKeyDictionary[Host, str] = WeakKeyDictionary()  # by machine
 
 

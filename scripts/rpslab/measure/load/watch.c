@@ -3,7 +3,6 @@
  * wrk's own response() hook builds a Lua table for each reply, which makes wrk the limit. This
  * looks at the bytes in place. wrk's script calls watch_begin and watch_end, through LuaJIT's FFI.
  */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <dlfcn.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>

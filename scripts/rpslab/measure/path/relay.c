@@ -9,7 +9,6 @@
  * The kernel hands over TCP in bundles of up to 64 kB. Each packet in one meets its own fate, and
  * neighbours that fall due together go on as a smaller bundle, which keeps the relay cheap.
  */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for ppoll */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -76,7 +76,7 @@ def obstacle(client: Endpoint, server: Endpoint | None = None) -> str:
 
 @cache
 def built_relay(machine: Host) -> str:
-    script = "gcc -O2 relay.c -o relay -lm"
+    script = "gcc -O2 -D_GNU_SOURCE relay.c -o relay -lm"
     return build(machine, machine.unprivileged, "relay", _SOURCE.parent, [_SOURCE], script)
 
 

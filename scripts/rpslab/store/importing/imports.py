@@ -36,19 +36,21 @@ class Labels(BaseModel):
 @dataclass(frozen=True)
 class Import:
     labels: Labels
-    content: wrk.Report | ImportedProfile
+    content: wrk.WrkReport | ImportedProfile
 
     @cached_property
     def id(self) -> str:
         """From the content without its spacing, so a file pasted twice is still one import."""
         found, digest = self.content, hashlib.sha256()
-        for line in [found.text] if isinstance(found, wrk.Report) else folded_lines(found.stacks):
+        for line in (
+            [found.text] if isinstance(found, wrk.WrkReport) else folded_lines(found.stacks)
+        ):
             digest.update("".join(line.split()).encode())
         return "import-" + digest.hexdigest()[:12]
 
     @property
     def file_name(self) -> str:
-        return REPORT_FILE if isinstance(self.content, wrk.Report) else PROFILE_FILE
+        return REPORT_FILE if isinstance(self.content, wrk.WrkReport) else PROFILE_FILE
 
     def folder(self, data: Path) -> Path:
         return data / "imported" / self.id
@@ -60,7 +62,7 @@ class Import:
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir(parents=True)
             (partial / "labels.json").write_bytes(self.labels.model_dump_json(indent=1).encode())
-            if isinstance(self.content, wrk.Report):
+            if isinstance(self.content, wrk.WrkReport):
                 (partial / REPORT_FILE).write_bytes(self.content.text.encode())
             else:
                 with gzip.GzipFile(partial / PROFILE_FILE, "wb", 6, mtime=0) as packed:

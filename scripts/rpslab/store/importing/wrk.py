@@ -54,7 +54,7 @@ _DECORATION = re.compile(r"[*`|\\\u200b\ufeff]|</?[a-z]{1,6} ?/?>")
 
 
 @dataclass(frozen=True)
-class Report:
+class WrkReport:
     """One complete run. A percentile is None if it was not printed, or had no samples."""
 
     tool: str
@@ -78,7 +78,7 @@ class Report:
         return "fixed-rate" if self.tool == "wrk2" else "closed-loop"
 
 
-def find(text: str) -> tuple[list[Report], list[str]]:
+def find(text: str) -> tuple[list[WrkReport], list[str]]:
     """The complete reports, and what is wrong with each of the others."""
     anchors = [m.start() for m in itertools.islice(_ANCHOR.finditer(text), MOST_REPORTS + 1)]
     if len(anchors) > MOST_REPORTS:
@@ -154,7 +154,7 @@ def _microseconds(value: str, unit: str) -> float:
     return round(float(value) * _MICROSECONDS[unit], 2)
 
 
-def _read(text: str) -> Report:
+def _read(text: str) -> WrkReport:
     phrases = _phrases(text)
     first = dict(reversed(phrases))
     percentiles = {  # of wrk2's two distributions, the first is the corrected one
@@ -179,7 +179,7 @@ def _read(text: str) -> Report:
         cautions.append("no reply came within the timeout, so latency is unknown")
     if "distribution" in first and not percentiles:
         cautions.append("its latency percentiles could not be read")
-    return Report(
+    return WrkReport(
         tool=_tool(first),
         requests_per_sec=rate,
         requests=requests,
