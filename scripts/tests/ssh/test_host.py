@@ -52,6 +52,17 @@ def test_commands_run_side_by_side(server):
         assert heard.result() == "hello\n"
 
 
+def test_builds_that_are_asked_for_at_once_are_made_once(server, tmp_path):
+    source = tmp_path / "source"
+    source.write_text(os.urandom(8).hex())
+    script = "echo began >>/run/builds; sleep 0.5; cp source made"
+    building = partial(build, server, server.unprivileged, "twice", tmp_path, [source], script)
+    server.run("install -m 666 /dev/null /run/builds")
+    with ThreadPoolExecutor() as pool:
+        (folder,) = {each.result() for each in [pool.submit(building) for _ in range(3)]}
+    assert server.run(f"cat /run/builds {folder}/made") == f"began\n{source.read_text()}"
+
+
 def test_jobs_at_once_share_their_round_trips_and_keep_their_order(server, monkeypatch):
     trips, real = [], Session.round_trip
     monkeypatch.setattr(Session, "round_trip", lambda s, r: trips.append(len(r)) or real(s, r))

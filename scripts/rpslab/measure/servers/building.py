@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from secrets import token_hex
 
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import Account, Host, quote
@@ -30,9 +31,15 @@ def build(
     folder = f"{cache}/{name}-{digest_of(root, files, script)}"
     if host.succeeds(f"test -e {quote(folder)}/.built"):
         return folder
-    host.run(account.wrap(f"rm -rf {quote(folder)}"))
-    host.upload(root, list(files), folder, account)
-    steps = f"cd {quote(folder)} && ({script}\n) 2>&1 && touch .built"
+    # Runs that share a host, such as two servers' client, may ask at the same moment.
+    sent, there = f"{folder}.{token_hex(4)}", quote(folder)
+    host.upload(root, list(files), sent, account)
+    once = (
+        f"[ ! -e {there}/.built ] || exec rm -rf {quote(sent)}\n"
+        f"rm -rf {there} && mv {quote(sent)} {there} && cd {there} && ({script}\n) 2>&1 && "
+        "touch .built"
+    )
+    steps = f"flock --close {there}.lock sh -c {quote(once)}"
     with host.journal.scope():
         tracked = host.journal.tracked(f"the build of {name}", account.wrap(steps))
         host.run(tracked, timeout=BUILD_TIMEOUT, doing=f"build {name}")
