@@ -113,10 +113,12 @@ def _if_overridden(each: StoredCandidate, every: list[StoredCandidate]) -> Store
 
 
 def _instruction(each: StoredCandidate, decision: Decision) -> str:
-    breaches = [guard for guard in decision.guards if each.key in guard.removed and guard.ratio]
     why = "it made the server slower" if each.status == "harms" else ""
-    for guard in breaches[:1]:
-        why = f"{_GUARDED.get(guard.name)} then changed by {(guard.ratio or 1) - 1:+.0%}"
+    for guard in decision.guards:
+        # An option's values share their key. The one that breached has the guard's reason.
+        if guard.ratio and each.key in guard.removed and guard.reason in each.reason:
+            what = _GUARDED.get(guard.name, f"the result {guard.name.replace('-', ' ', 1)} traffic")
+            why = f"{what} then changed by {guard.ratio - 1:+.0%}"
     if is_line(each):
         line = f"the line {each.key} = {each.value}"
         if each.effects and each.status in ("helps", "harms", "depends"):

@@ -9,19 +9,23 @@ import numpy as np
 from rpslab.analysis.readings import Reading, readings
 from rpslab.analysis.statistics import Estimate, Mean
 from rpslab.analysis.verdicts import gain
-from rpslab.model.objective import RATE, Objective, objective_named
+from rpslab.model.objective import Objective, objective_named
+from rpslab.store.records import Plan
 from rpslab.store.runs import StoredExperiment
 
 
 @dataclass(frozen=True)
 class Screen:
+    plan: Plan
     setups: Sequence[Sequence[Reading]]
-    objective: Objective = RATE
 
     @classmethod
     def of(cls, experiment: StoredExperiment) -> "Screen":
-        setups = [readings(experiment, setup) for setup in experiment.setups]
-        return cls(setups, objective_named(experiment.plan.judged_by))
+        return cls(experiment.plan, [readings(experiment, setup) for setup in experiment.setups])
+
+    @property
+    def objective(self) -> Objective:
+        return objective_named(self.plan.judged_by)
 
     @property
     def trials(self) -> list[Reading]:

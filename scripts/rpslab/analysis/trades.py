@@ -29,16 +29,15 @@ def effect_in_words(effect: StoredEffect) -> str:
 
 
 def trade(effects: Iterable[StoredEffect]) -> str:
-    """The gains, then the costs. Where it has neither, the traffic that was tried."""
+    """The gains, the costs, and what is not known. With neither, the traffic that was tried."""
     effects = list(effects)
     moved = [
         each for verdict in ("faster", "slower") for each in effects if each.verdict == verdict
     ]
-    if moved:
-        return "; ".join(map(effect_in_words, moved))
-    ties = ", or ".join(each.about for each in effects if not each.note)
-    undecided = [effect_in_words(each) for each in effects if each.note]
-    return "; ".join([*undecided, f"no detectable effect {ties}"] if ties else undecided)
+    undecided = [each for each in effects if each.note and each not in moved]
+    said = [effect_in_words(each) for each in (*moved, *undecided)]
+    ties = "" if moved else ", or ".join(each.about for each in effects if not each.note)
+    return "; ".join([*said, f"no detectable effect {ties}"] if ties else said)
 
 
 def status_from(effects: Iterable[StoredEffect]) -> str:

@@ -75,6 +75,9 @@ class Chooser:
             return None
         arms = {each.arm.name: each.arm.members for each in failed}
         suspects = [c for c in pool if all(c.name in members for members in arms.values())]
+        if not suspects and len(failed) < len(screen.trials):  # there may be several
+            sound = {name for t in screen.trials if not t.problems for name in t.arm.members}
+            suspects = [each for each in pool if each.name not in sound]
         if len(arms) < 2 or not suspects:
             raise LabError(
                 f"{len(failed)} of {len(screen.trials)} trials in a screen failed, and no one "

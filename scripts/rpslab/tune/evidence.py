@@ -1,6 +1,7 @@
 """Measuring a step of a search, and reading it back from the run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rpslab.analysis.screening import Screen
 from rpslab.analysis.verdicts import Result, judge
@@ -32,7 +33,11 @@ class Evidence:
         return [StoredExperiment(run, plan) for plan in plans]
 
     def screen(self, experiment: Experiment) -> Screen:
-        return Screen.of(*self.gather([experiment]))
+        """One trial that the lab itself spoiled voids every figure, so there is a second try."""
+        screen = Screen.of(*self.gather([experiment]))
+        if any(each.faults for each in screen.trials):
+            return Screen.of(*self.gather([replace(experiment, name=f"{experiment.name}-again")]))
+        return screen
 
     def result(self, experiment: Experiment) -> Result:
         return judge(*self.gather([experiment]))[0]

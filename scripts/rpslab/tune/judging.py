@@ -71,7 +71,8 @@ class LineJudge:
     def _screened(self, traffic: Traffic, lines: Members) -> Outcomes:
         if not lines:
             return {}
-        screen = Screen.of(*self._gather([self.stages.line_screen(traffic, lines)]))
+        screen = self.evidence.screen(self.stages.line_screen(traffic, lines))
+        self.trials += screen.trials
         self.first_screen = self.first_screen or screen
         if fault := next((text for each in screen.trials for text in each.faults), ""):
             return dict.fromkeys(lines, ("invalid", fault))

@@ -8,6 +8,10 @@ from rpslab.model.catalogue import KnownSetting, known
 from rpslab.tune.candidate import Candidate
 
 _ON_THE_HOST = "This host has it already, so it is tried against Linux's default, {default}."
+_NO_YARDSTICK = (
+    "It was not tried, since its default differs from host to host. "
+    "To try it, search on a host that lacks the line."
+)
 
 
 def apply_catalogue(lines: Sequence[Candidate], host: Host | None) -> None:
@@ -49,8 +53,9 @@ def _is_older(host: Host | None, version: str) -> bool:
 
 def _try_against_default(line: Candidate, facts: KnownSetting) -> None:
     """People search on the host that has their file. Without the line it would have the default."""
-    named = facts.default.isalpha()  # a size that varies with memory is no yardstick
-    if facts.default and (named or not facts.default_varies) and len(line.wanted) == 1:
+    if facts.default_varies and not facts.default.isidentifier():
+        line.add(_NO_YARDSTICK)
+    elif facts.default and len(line.wanted) == 1:
         default = line.wanted[0].model_copy(update={"value": facts.default})
         if default.value != line.wanted[0].value == line.now:  # else it is a bound, as TuneD has
             line.settings, line.without = line.wanted, [default]

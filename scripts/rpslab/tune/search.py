@@ -1,13 +1,15 @@
 """The search from end to end: judge the user's lines, then choose, guard and confirm the rest."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from rpslab.analysis.screening import Screen
-from rpslab.analysis.verdicts import LIMITED_SHARE_ALLOWED, judge
+from rpslab.analysis.verdicts import LIMITED_SHARE_ALLOWED
 from rpslab.errors import LabError
 from rpslab.measure.hosts.host import ConnectionLost
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.session import RunSession
+from rpslab.model.experiment import Design
 from rpslab.model.setting import Tuning
 from rpslab.store.records import Decision, StoredGuard
 from rpslab.tune import guards, wording
@@ -54,6 +56,9 @@ class Search:
         with self.session.planner() as planner:
             self.stages = stages = Stages(self.own, self.rounds, planner, self.candidates)
             no_claim = planner.no_claim()
+            for traffic in map(stages.whole, stages.own_traffic):
+                if why := planner.cannot_send(planner.addressed(traffic, planner.server)):
+                    raise LabError(f"Nothing was measured. {why[0].upper()}{why[1:]}.")
         holds, summary = False, "Nothing could be tried here, so there is nothing to recommend."
         kept = [each for each in self.candidates if each.shipped]
         if (stages.lines or stages.new) and no_claim:
@@ -103,11 +108,11 @@ class Search:
         fastest = lines
         if stages.new:
             self.evidence.expect(stages.likely_after([], new_too=False))
-            (stored,) = self.evidence.gather([stages.screen("screen", stages.new, lines)])
-            self.duet = stored.plan.method == "duet"
-            if why := stored.plan.why_interleaved:
+            screen = self.evidence.screen(stages.screen("screen", stages.new, lines))
+            self.duet = screen.plan.method == "duet"
+            if why := screen.plan.why_interleaved:
                 self.notes.append(f"The arms were interleaved, since {why}.")
-            self._doubt(screen := Screen.of(stored))
+            self._doubt(screen)
             fastest = Chooser(stages, self.evidence).choose(stages.new, screen, lines)
             for each in stages.new:
                 each.note_effect(stages.whole(stages.own_traffic[0]))
@@ -121,7 +126,18 @@ class Search:
             cause = "within the guards" if fastest else "detectably"
             return None, f"Nothing is recommended: no candidate made the server faster {cause}."
         added = [each for each in chosen if each not in lines]
-        return added if self._confirmed(chosen, lines, fastest) else None, ""
+        if added and lines and not self._gains_on_top(added, lines):
+            added, chosen = [], lines
+        faster = self._confirmed(chosen, lines, fastest)
+        return added if faster or (added and lines) else None, ""
+
+    def _gains_on_top(self, added: Members, lines: Members) -> bool:
+        """What is added must earn its place over the lines that stay, and not share their gain."""
+        asked = self.stages.compare("check-on-top", "check", lines, [*lines, *added])
+        result = self.evidence.result(replace(asked, design=Design()))
+        for each in added if result.verdict != "faster" else ():
+            each.add("It is left out, since fresh trials on top of your lines showed no gain.")
+        return result.verdict == "faster"
 
     def _start_each(self) -> None:
         """What cannot be vetted without being applied is applied once, alone."""
@@ -208,6 +224,5 @@ class Search:
         self.evidence.expect([])
         if stock.verdict != "faster":  # only the user's own file is then still worth beating
             others = [each for each in others if each.name in ("against-file", "unguarded")]
-        results = {each.plan.name: judge(each)[0] for each in self.evidence.gather(others)}
-        # With lines beneath them, what is added must earn its place over those, and not over stock.
-        return results.get("against-file", stock).verdict == "faster"
+        self.evidence.gather(others)
+        return stock.verdict == "faster"

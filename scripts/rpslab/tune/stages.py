@@ -97,7 +97,9 @@ class Stages:
         wanted = {*members, *base}
         wanted |= {need for each in wanted for need in each.needs}
         settings = [s for c in self._trying for s in (c.settings if c in wanted else c.without)]
-        names = [each.name for each in self._trying if each in wanted and each not in base]
+        # A line that only ever comes with another would take half of that one's effect.
+        counted = {each for each in wanted if each not in base and not each.judged_with}
+        names = [each.name for each in self._trying if each in counted]
         return Arm(name, self.server, settings, members=names)
 
     def screen(self, name: str, pool: Members, base: Members = (), size: int = 4) -> Experiment:

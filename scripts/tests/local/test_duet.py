@@ -11,7 +11,7 @@ from rpslab.measure.load.wrk import Wrk, wrk_command
 from rpslab.measure.servers.custom import Command
 from rpslab.measure.trials import duet
 from rpslab.measure.trials.arms import live_arm
-from rpslab.measure.trials.trial import run_trial
+from rpslab.measure.trials.trial import Together, run_trial
 from rpslab.model.arm import Arm
 
 
@@ -30,7 +30,7 @@ def test_the_arms_take_turns(session, tmp_path, monkeypatch, kind):
     assert drain == (kind == "fragile")
     with ExitStack() as stack:
         arms = [stack.enter_context(live_arm(session.target, spec, 8080)) for spec in specs]
-        trials = [raw.trial for raw in run_trial(Wrk(), arms, drain=drain)]
+        trials = [raw.trial for raw in run_trial(Wrk(), arms, how=Together(True, drain))]
         for arm in arms:
             Wrk().check(arm)  # neither is left stopped
     assert [(t.turn_ms, t.drained) for t in trials] == [(duet.TURN_MS, drain)] * 2

@@ -3,13 +3,13 @@
 import math
 import random
 import subprocess
-from itertools import combinations
+from itertools import combinations, count
 
 import pytest
 
 from lab_support import lab, refusal
 from made_up_runs import trial_files
-from rpslab import load
+from rpslab import LabError, load
 from rpslab.analysis.advice import Advice, advice_from_search, reviewed
 from rpslab.chapters.catalog import all_rounds
 from rpslab.chapters.round import Round
@@ -34,9 +34,17 @@ def words_for(arm):
 @pytest.fixture
 def searched(session, monkeypatch):
     """`worth` gives an arm's rate over stock's, from what it has and its load.
-    `masking` is an option, and another that it switches off."""
+    `masking` is an option, and another that it switches off. `late` is a set-up that overruns."""
 
-    def run(worth, options=(), tail=lambda has: 1, masking=("", ""), check_noise=0.01, **given):
+    def run(
+        worth,
+        options=(),
+        tail=lambda has: 1,
+        masking=("", ""),
+        check_noise=0.01,
+        late=None,
+        **given,
+    ):
         noise = random.Random(1)
 
         def play(session, boot, batch):
@@ -56,6 +64,7 @@ def searched(session, monkeypatch):
                     for n, a in arms.items()
                 }
                 seconds = setup.planned.plan.a.load.duration * (1 + (setup.name == "profile"))
+                seconds *= 1 + (late == (setup.planned.plan.name, setup.name))
                 p99 = {n: round(900 * tail(has[n]) * math.exp(noise.gauss(0, 0.01))) for n in arms}
                 files = trial_files(rates, None, seconds, p99, masked)
                 for name, arm in arms.items():
@@ -74,7 +83,7 @@ def searched(session, monkeypatch):
             session.options.changed() | {"profile": "quick", "duet": True} | given
         )
         session.server = choose_server(session.options)
-        monkeypatch.setattr(session, "check_server", lambda *_: None)
+        monkeypatch.setattr(session, "check_server", lambda *_, **__: None)
         monkeypatch.setattr(session, "must_drain", lambda *_: False)
         monkeypatch.setattr("rpslab.measure.provenance.price_host", lambda *_: "{}")
         monkeypatch.setattr("rpslab.measure.provenance._digests", lambda *_: {})
@@ -163,6 +172,33 @@ def test_an_option_that_breaks_trials_is_blamed_and_the_rest_are_screened_again(
     assert "the server sent no replies" in decision.candidates[0].reason
 
 
+def test_two_values_that_each_break_trials_are_both_blamed(searched):
+    worth = product(**{"n=2": 0, "n=3": 1.2, "n=4": 0})
+    decision, _, _ = searched(worth, server_cmd=f"{SERVER} {{n}}", tune_try="n=1,2,3,4")
+    assert [each.status for each in decision.candidates] == ["harms", "helps", "harms"]
+
+
+def test_a_trial_that_the_lab_spoiled_is_blamed_on_no_option(searched):
+    assert searched(product(plain=1.1), ["plain", "idle"], late=("screen", "setup-02"))[1] == {
+        "plain"
+    }
+
+
+def test_only_the_value_that_breached_a_guard_is_said_to(searched):
+    def tail(has):
+        return 2 if "n=3" in has else 1
+
+    given = {"server_cmd": f"{SERVER} {{n}}", "tune_try": "n=1,2,3"}
+    decision, _, _ = searched(product(**{"n=2": 1.1, "n=3": 1.2}), tail=tail, **given)
+    assert "Do not set n to 3: p99" in decision.summary
+    assert "Do not set n to 2" not in decision.summary
+
+
+def test_a_traffic_that_cannot_be_sent_is_refused(searched):
+    with pytest.raises(LabError, match="-p large_path"):
+        searched(product(), ["plain"], traffic=["lossy"])
+
+
 def test_only_the_best_value_of_an_option_is_kept(searched):
     worth = product(**{"n=2": 1.05, "n=3": 1.2, "n=4": 0.9})
     decision, _, _ = searched(worth, server_cmd=f"{SERVER} {{n}}", tune_try="n=1,2,3,4")
@@ -232,6 +268,34 @@ def test_bbr_is_not_dropped_apart_from_its_fq(judged):
     fq, bbr = judged(by_traffic("bbr", full_load=0.6), pair).candidates
     assert bbr.status == "harms"
     assert bbr.kept == fq.kept == (fq.status != "harms")  # a kernel may lack fq
+
+
+def test_a_pair_of_lines_has_its_whole_effect(judged):
+    pair = ["net.core.default_qdisc = fq", "net.ipv4.tcp_congestion_control = bbr"]
+    _, bbr = judged(by_traffic("bbr", full_load=0.8), pair).candidates
+    (effect,) = (each for each in bbr.effects if each.traffic == "full-load")
+    assert effect.ratio == pytest.approx(0.8, abs=0.02)
+
+
+def test_a_spoiled_screen_of_lines_is_measured_again(judged):
+    late = ("screen-full-load", "setup-02")
+    (line,) = judged(by_traffic("reno", full_load=0.8, lossy=7), late=late).candidates
+    assert line.status == "depends"
+
+
+def test_a_deleted_lines_gain_confirms_no_option(searched, tmp_path):
+    looks = count()
+
+    def worth(has, load):  # the option seems to gain in its screen's 32 set-ups, and never again
+        lucky = "lucky" in has and next(looks) < 32
+        return (1.2 if lucky else 1) * (0.7 if "reno" in has else 1)
+
+    (tmp_path / "web.conf").write_text("\n".join([LINES[1], LINES[3]]))
+    given = {"tune_from": str(tmp_path / "web.conf"), "large_path": "/big"}
+    decision, kept, rows = searched(worth, ["lucky"], **given)
+    assert kept == {TIMESTAMPS}
+    assert "showed no gain" in decision.candidates[-1].reason
+    assert "against-file" not in rows.index
 
 
 def test_a_machine_wide_limit_that_was_never_reached_needs_no_raising(judged):

@@ -17,6 +17,7 @@ from rpslab.measure.hosts.host import ConnectionLost, Outcome
 from rpslab.measure.hosts.process import Process
 from rpslab.measure.hosts.ssh import SshHost
 from rpslab.measure.hosts.ssh_session import Session
+from rpslab.measure.servers.building import build
 from rpslab.measure.targets.inventory import Inventory
 from rpslab.measure.targets.ssh import SshTarget
 from ssh.sshd_hosts import CUT_THIS_CONNECTION
