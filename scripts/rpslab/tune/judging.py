@@ -120,12 +120,12 @@ class LineJudge:
         for groups in ([lines], [[line] for line in lines]):
             (stored,) = self._gather([self.stages.rough_look(traffic, groups)])
             screen = Screen.of(stored)
-            stock, *others = screen.trials
+            stock, *others, again = screen.trials
             bad = [
                 group
                 for group, trial in zip(groups, others, strict=True)
                 if (trial.failures() and not stock.failures())
-                or gain(screen.objective, [stock], [trial]) < RUINOUS_RATIO
+                or all(gain(screen.objective, [s], [trial]) < RUINOUS_RATIO for s in (stock, again))
             ]
             if not bad:
                 break

@@ -123,7 +123,8 @@ class Stages:
         return replace(made, traffic=traffic)
 
     def rough_look(self, traffic: Traffic, groups: Sequence[Members]) -> Experiment:
-        arms = [self._arm(f"arm{n}", group) for n, group in enumerate([[], *groups])]
+        """Stock goes first and last, since the machine's speed may change in between."""
+        arms = [self._arm(f"arm{n}", group) for n, group in enumerate([[], *groups, []])]
         name = self._name(f"rough-{self.whole(traffic).kind}")
         shape, short = Design("sweep", passes=1), traffic.under(Traffic(duration=0.4))
         return self._experiment(name, arms, short, design=shape, contrasts={}, role="line")
