@@ -175,6 +175,8 @@ class Stages:
         spare._names = Counter()
         likely = list(spare.first_steps(lines_left))
         likely += [e for each in repeats or () for e in spare.each_against("drop", *each, [])]
+        if self.new and new_too:
+            likely.append(spare.screen("screen", self.new))
         if not self._trying or self.options.profile == "smoke":
             return likely
         pool, confirm = self.new, spare.confirm(self._trying, duet=True)
@@ -185,7 +187,6 @@ class Stages:
         checks = math.ceil(len(pool) / (2 if rounds else 4))
         return [
             *likely,
-            *[spare.screen("screen", pool)] * new_too,
             *[spare.compare("check", "check", [], pool)] * checks,
             *[guard, replace(guard, objective=P99)] * (1 + rounds),
             *[spare.screen("screen", pool, size=2)] * rounds,
