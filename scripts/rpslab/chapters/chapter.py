@@ -1,5 +1,6 @@
 """What a notebook calls. Each measuring call locks, applies and restores within itself."""
 
+import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
@@ -20,7 +21,7 @@ from rpslab.measure.targets.base import Target
 from rpslab.measure.targets.choose import check_target, open_target
 from rpslab.measure.trials.network import measure_network
 from rpslab.model.options import NO_RUN, Options
-from rpslab.model.server_url import parse_url
+from rpslab.model.server_url import AGREED_URL, parse_url
 from rpslab.root import data_folder
 from rpslab.store.runs import Run, open_run
 from rpslab.store.writer import new_run_id
@@ -45,7 +46,7 @@ class _Replay:
 
 class _Live:
     def __init__(self, options: Options) -> None:
-        if options.url and not options.run:
+        if options.url and os.environ.get(AGREED_URL) != options.url:
             raise LabError(
                 "A notebook cannot ask before it loads a running server. "
                 "Use `scripts/lab run CHAPTER --url URL`, which shows the load first."

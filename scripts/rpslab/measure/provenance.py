@@ -59,7 +59,9 @@ def scrubber_for(target: Target, options: Options) -> Scrubber:
     with suppress(KeyError, OSError):  # an account with no name, as in some containers
         users.add(getpass.getuser())
     secrets |= dict.fromkeys(options.secret_values.values(), "<secret>")
-    return Scrubber(secrets | request_secrets(options.load), users, options.private_paths)
+    return Scrubber(
+        secrets | request_secrets(options.load, *options.traffics), users, options.private_paths
+    )
 
 
 def _commit() -> str:

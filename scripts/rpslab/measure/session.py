@@ -21,7 +21,7 @@ from rpslab.measure.trials.duet import survives_a_pause
 from rpslab.model.arm import Arm
 from rpslab.model.options import Options
 from rpslab.model.setting import Setting, layered
-from rpslab.model.traffic import Traffic
+from rpslab.model.traffic import PATH_PARAMETERS, Traffic
 from rpslab.root import data_folder
 from rpslab.store.measurements import over_allowance, parse_output
 from rpslab.store.records import Trials
@@ -86,9 +86,10 @@ class RunSession:
         self, server: Server, settings: Sequence[Setting] = (), name: str = ""
     ) -> None:
         """Start it once and read one reply, so that a wrong command leaves no empty run."""
-        spoken = self.options.traffics[0].model_dump(
-            include={"scheme", "protocol"}, exclude_unset=True
-        )
+        first = self.options.traffics[0]
+        request = {"path", "method", "body", "expect_status", "expect_body"}
+        asked = {"scheme", "protocol", *(() if first.path in PATH_PARAMETERS else request)}
+        spoken = first.model_dump(include=asked, exclude_unset=True)
         traffic = self.options.load.under(Traffic(**spoken))
         generator = self.generator(self.options.generator or generator_name(traffic))
         arm = Arm(name, server, layered(server.stock, settings), traffic)

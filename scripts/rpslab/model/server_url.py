@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 from rpslab.model.traffic import checked_path
 
 _USUAL_PORTS = {"http": 80, "https": 443}
+# The variable by which the command tells its notebooks that the user agreed to load this URL.
+AGREED_URL = "RPSLAB_AGREED_URL"
 
 
 @dataclass(frozen=True)

@@ -67,11 +67,12 @@ class Scrubber:
         return value
 
 
-def request_secrets(load: Traffic) -> dict[str, str]:
-    """Header values whole, the token after a scheme such as `Bearer`, and the body."""
-    secrets = {load.body: "<body>"}
-    for value in load.headers.values():
-        secrets |= dict.fromkeys([value, value.rpartition(" ")[2]], "<header>")
+def request_secrets(load: Traffic, *others: Traffic) -> dict[str, str]:
+    """Header values whole, the token after a scheme such as `Bearer`, and each body."""
+    secrets = {each.body: "<body>" for each in (load, *others)}
+    for name, value in load.headers.items():
+        placeholder = "<host>" if name.lower() == "host" else "<header>"
+        secrets |= dict.fromkeys([value, value.rpartition(" ")[2]], placeholder)
     return secrets
 
 

@@ -54,6 +54,14 @@ def test_compare_finds_the_true_ratio(fake_lab):
     assert (row["verdict"], row["ratio"]) == ("faster", pytest.approx(1.25, rel=0.01))
 
 
+def test_the_first_check_asks_for_the_traffic_files_request(fake_lab, monkeypatch, tmp_path):
+    asked = set()
+    monkeypatch.setattr(FakeGenerator, "check", lambda _, live: asked.add(live.arm.traffic.path))
+    (tmp_path / "mine.toml").write_text('path = "/api"\n')
+    compare(fake_lab, "--threads 2", traffic=tmp_path / "mine.toml")
+    assert asked == {"/api"}
+
+
 def test_tune_keeps_only_what_raises_the_rate(fake_lab):
     assert tune(fake_lab) == (["threads"], pytest.approx(1.25, rel=0.01))
 

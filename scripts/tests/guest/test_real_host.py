@@ -30,7 +30,7 @@ def test_machine_wide_lines_are_searched_restored_and_exported(
     said = json.loads(lab("tune", *words, *brief, "--server-cmd", server_cmd, "--json").stdout)
     assert [each["status"] for each in said["candidates"]] == ["no-detectable-effect"] * 2
     assert guest.run(f"{STATE}\n{LOOK}") == before
-    files = tmp_path.glob("runs/*/tune/screen/setup-*/trials.json")
+    files = tmp_path.glob("runs/*/tune/screen-full-load/setup-*/trials.json")
     trials = [trial for file in files for trial in json.loads(file.read_text())["trials"]]
     assert {trial["knobs"]["sysctl vm.swappiness"] for trial in trials} == {"7", "60"}
 

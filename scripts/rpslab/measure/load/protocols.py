@@ -53,7 +53,8 @@ def other_protocol(live: LiveArm, answered: bool) -> str:
     """After a request failed: how the server's protocol differs from the client's, if it does."""
     traffic = live.arm.traffic
     if traffic.scheme == "http" and handshake(live)[0]:
-        return "speaks TLS. Add `-p scheme https`."
+        fix = "Add `-p scheme https`" if live.arm.server.is_ours else "Write the URL with https://"
+        return f"speaks TLS. {fix}."
     if answered and traffic.protocol == "h2":
         return ""
     first = _first_bytes(live, _HTTP1_REQUEST, "http/1.1")

@@ -174,7 +174,7 @@ def _accompanied(server: Server, options: Options) -> Server:
     added = tuple(map(anchored, more) if options.can.on_this_machine else more)
     server.service_starts += added
     server.private = () if options.store_in_full else server.private + added
-    server.request_secrets = tuple(request_secrets(options.load))
+    server.request_secrets = tuple(request_secrets(options.load, *options.traffics))
     places = {path: f" (request {n})" for n, (_, _, path) in enumerate(options.load.mix, 1)}
     server.private_paths = {path: places.get(path, "") for path in options.private_paths}
     server.secrets, server.start_seconds = options.secret_values, options.start_seconds
