@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
@@ -53,7 +54,10 @@ def test_commands_run_side_by_side(server):
         assert heard.result() == "hello\n"
 
 
-def test_builds_that_are_asked_for_at_once_are_made_once(server, tmp_path):
+def test_builds_that_are_asked_for_at_once_are_made_once(server, tmp_path, monkeypatch):
+    # Each thread stands for a run, which would have a journal of its own.
+    monkeypatch.setattr(server.journal, "scope", nullcontext)
+    monkeypatch.setattr(server.journal, "tracked", lambda _, script: script)
     source = tmp_path / "source"
     source.write_text(os.urandom(8).hex())
     script = "echo began >>/run/builds; sleep 0.5; cp source made"
