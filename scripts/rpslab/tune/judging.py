@@ -18,8 +18,9 @@ from rpslab.tune.evidence import Evidence
 from rpslab.tune.reach import idle_counters, meant_for, only_raises, unreached
 from rpslab.tune.stages import LinesByTraffic, Members, Stages
 
-# A path bounds a trial so tightly that a difference too small to matter can still be sure.
-SMALLEST_EFFECT_ON_A_PATH = 0.05
+# One within this counts for nothing on a path, which bounds a trial so tightly that any difference
+# is sure. Elsewhere it counts, but does not make up for a larger harm.
+SMALL_EFFECT = 0.05
 # In one rough trial, a line this slow would move the bottleneck and hide the others' effects.
 RUINOUS_RATIO = 0.5
 
@@ -97,7 +98,7 @@ class LineJudge:
         said = {"traffic": whole.kind, "objective": whole.usual_objective, "about": whole.in_words}
         if not isinstance(outcome, Estimate):
             return StoredEffect(verdict=outcome[0], note=outcome[1]).model_copy(update=said)
-        least = SMALLEST_EFFECT_ON_A_PATH if whole.has_path else 0
+        least = SMALL_EFFECT if whole.has_path else 0
         matters = outcome.against(1 + least) == "above" or outcome.against(1 - least) == "below"
         verdict = verdict_of(outcome) if sure and matters else "no-detectable-effect"
         return StoredEffect(verdict=verdict).model_copy(update=said | outcome.rounded)
@@ -133,7 +134,12 @@ class LineJudge:
 
     def _deciding(self, line: Candidate) -> list[StoredEffect]:
         given = {self.stages.whole(each).kind for each in self.stages.own_traffic}
-        return [e for e in line.effects if e.traffic in given or not self.stages.traffic_is_given]
+        found = [e for e in line.effects if e.traffic in given or not self.stages.traffic_is_given]
+        if any(e.verdict == "slower" and (e.high or 0) < 1 - SMALL_EFFECT for e in found):
+            return [
+                e for e in found if e.verdict != "faster" or not e.low or e.low > 1 + SMALL_EFFECT
+            ]
+        return found
 
     def _may_go(self, line: Candidate) -> bool:
         return status_from(self._deciding(line)) == "harms" and not self._why_left_alone(line)

@@ -248,6 +248,12 @@ def test_a_line_for_large_replies_is_never_dropped_from_a_search_with_none(judge
     assert "-p large_path" in line.reason
 
 
+def test_a_small_gain_does_not_keep_a_line_that_does_great_harm(judged):
+    (line,) = judged(by_traffic("reno", full_load=1.03, lossy=0.2)).candidates
+    assert (line.status, line.kept) == ("harms", False)
+    assert line.reason.startswith("3% higher peak rate")
+
+
 def test_the_users_own_traffic_decides_and_the_reason_gives_the_cost(judged):
     worth = by_traffic("reno", full_load=0.8, lossy=7)
     (line,) = judged(worth, traffic=["full-load"]).candidates

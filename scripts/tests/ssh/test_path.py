@@ -26,9 +26,7 @@ with target.session(), target.testbed() as bed:
 
 
 def wiring(hosts):
-    return [
-        hosts.run(name, WIRING) for name in ("session-server", "session-load1", "session-load2")
-    ]
+    return [hosts.run(name, WIRING) for name in ("bench-server", "bench-load1", "bench-load2")]
 
 
 def test_each_client_has_its_own_path_and_the_server_is_untouched(hosts):
@@ -41,7 +39,7 @@ def test_each_client_has_its_own_path_and_the_server_is_untouched(hosts):
             open_path(near, server, PORT, delay_ms=20),
             open_path(far, server, PORT, delay_ms=60),
         ]
-        assert hosts.run("session-server", WIRING) == before[0]
+        assert hosts.run("bench-server", WIRING) == before[0]
         assert [path.read().packets for path in paths] == [0, 0]  # SSH goes round them
         for client, delay_ms in ((near, 20), (far, 60)):
             quickest = 1000 * min(ask(client, server, "ping", 10)["seconds"])
@@ -49,13 +47,13 @@ def test_each_client_has_its_own_path_and_the_server_is_untouched(hosts):
         ask(near, server, "download", 1_000_000)
         assert [path.read().bits_down > 8_000_000 for path in paths] == [True, False]
     assert wiring(hosts) == before
-    assert "relay" not in hosts.processes("session-load1").values()
+    assert "relay" not in hosts.processes("bench-load1").values()
 
 
 def test_a_killed_run_leaves_no_path_once_restored(hosts):
     before = wiring(hosts)
     assert subprocess.run([sys.executable, "-P", "-c", KILLED, hosts.file]).returncode == -9
-    assert "rpslab-" in hosts.run("session-load1", WIRING)
+    assert "rpslab-" in hosts.run("bench-load1", WIRING)
     SshTarget(Inventory.read(hosts.file)).restore()
     assert wiring(hosts) == before
-    assert "relay" not in hosts.processes("session-load1").values()
+    assert "relay" not in hosts.processes("bench-load1").values()
