@@ -20,7 +20,7 @@ MEASURING = [
         marks=[pytest.mark.rivals] if entry.round.rivals or entry.parameters else [],
     )
     for entry in read_catalog(ROOT)
-    if entry.round
+    if entry.round and not entry.round.diagnose  # whose search depends on what it sees
 ]
 
 
