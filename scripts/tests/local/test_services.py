@@ -83,7 +83,8 @@ def test_compare_explains_a_proxy_with_tls_and_keeps_no_secret(proxy, tmp_path):
 )
 def test_a_mistake_gets_one_clear_line(proxy, tmp_path, more, said):
     more = [word.replace("{conf}", str(tmp_path / "proxy.conf")) for word in more]
-    (line,) = refusal(*proxy, *more).splitlines()
+    # With the articles' host, no note says what was copied from this one.
+    (line,) = refusal(*proxy, *more, "-p", "start_from", "articles").splitlines()
     assert said in line
 
 

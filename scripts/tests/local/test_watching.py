@@ -71,6 +71,7 @@ def test_the_warm_up_is_checked_too(session, pem):
     assert reading.problems[0].startswith("in the warm-up")
 
 
+@pytest.mark.alone
 def test_a_rate_that_a_limiter_set_is_in_doubt(session, pem):
     reading = trial_of(session, f"{SERVER} limits", pem, {})
     if reading.busier_side > 0.5 and reading.process_seconds < 0.1:
