@@ -96,7 +96,13 @@ def processes_with(variable, value):
         except OSError:
             pass  # it has just ended
     found.pop(os.getpid(), None)
-    return found
+    # The tests' own fork server is no leftover.
+    children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+    return {
+        pid: line
+        for pid, line in found.items()
+        if not (str(pid) in children and "from multiprocessing." in line)
+    }
 
 
 def everything_in(*folders):

@@ -92,7 +92,7 @@ def test_a_page_gives_the_trade_or_says_why_there_is_none(site):
 def test_a_chapter_opens_with_its_greatest_gain_and_loss(site, visitor):
     page = visitor.open("chapters/distance.html")
     expect(page.locator(".rl-finding")).to_contain_text("Switching to BBR: 7.0 times")
-    expect(page.locator(".rl-finding")).to_contain_text("64 KiB: 10.0 times")
+    expect(page.locator(".rl-finding")).to_contain_text("64 KiB: 10 times")
     (chart,) = visitor.draw_charts()
     assert '"type":"log"' in (site / "chapters/distance.html").read_text()
     expect(chart).to_contain_text("for far clients on a lossy path")
