@@ -1,4 +1,5 @@
 // A chart with menus. The choice lives in the address; the chart, caption, table and CSV follow it.
+// Menus with the same label share their choice.
 "use strict";
 
 (() => {
@@ -30,20 +31,18 @@
     const chart = plot.parentElement;
     const [caption, below] = [chart.previousElementSibling, chart.nextElementSibling];
     const said = caption.firstElementChild.appendChild(element("span", { className: "rl-choice" }));
-    const place = [...document.querySelectorAll(".rl-chart")].indexOf(chart) + 1;
-    const parameter = (label) => `${slug(label)}-${place}`;
 
     function stored(label, options) {
-      const given = new URLSearchParams(location.search).getAll(parameter(label));
+      const given = new URLSearchParams(location.search).getAll(slug(label));
       return options.filter((option) => given.includes(option));
     }
 
     function choose(label, values) {
       const address = new URL(location);
-      address.searchParams.delete(parameter(label));
-      for (const value of values) address.searchParams.append(parameter(label), value);
+      address.searchParams.delete(slug(label));
+      for (const value of values) address.searchParams.append(slug(label), value);
       history.pushState(null, "", address);
-      redraw();
+      dispatchEvent(new PopStateEvent("popstate")); // every chart with that menu follows
     }
 
     const selects = menus.map(({ label, options }) => {

@@ -6,11 +6,13 @@
   const CHARACTER = 6.2; // pixels, at the figure's font size
   const [MATCH, CURSOR, UNCHANGED] = ["#e07be0", "#ffe45c", "#d7d7d7"];
   const [CHEAPER, DEARER] = [[70, 160, 230], [235, 105, 80]];
-  const KEY = "Warm frames are the kernel's, and blue ones are the server's own.";
+  const KEY =
+    "Each box is a function, as wide as its share of the CPU time. Under it are those that it " +
+    "calls. Orange ones are the kernel's, and blue ones the server's own.";
   const DIFFERENCE_KEY =
     "Blue functions cost less per request after the change, and red ones more, over all their " +
     "callers. Grey ones moved no more than noise would.";
-  const HELP = "Point at a frame to read it, and click to zoom. Or use the arrows, Enter and Escape.";
+  const HELP = "Point at a box to read it, and click to zoom. Or use the arrows, Enter and Escape.";
 
   // The share of samples with a match anywhere in the stack, from the tree before it was pruned.
   function matchedShare({ names, name, parent, samples }, matches) {
@@ -52,7 +54,7 @@
     return escape(name.length <= room ? name : `${name.slice(0, room - 1)}…`);
   }
 
-  function depthAbove(trace, level) {
+  function depthBelow(trace, level) {
     const depth = new Map([[level, 1]]);
     trace.parents.forEach((parent, node) => {
       if (depth.has(parent)) depth.set(trace.ids[node], depth.get(parent) + 1);
@@ -79,7 +81,8 @@
 
     const button = (text, change) =>
       element("button", { type: "button", onclick: () => (change(), redraw()) }, text);
-    const tabs = profiles.map((each) => button(each.name, () => ([shown, cursor] = [each, null])));
+    const show = (profile) => ([shown, cursor, detail.textContent] = [profile, null, HELP]);
+    const tabs = profiles.map((each) => button(each.name, () => show(each)));
     const compare = button("Difference", () => (difference = !difference));
     const reset = button("Reset zoom", () => (zoomed = []));
     const search = element("input", {
@@ -106,7 +109,7 @@
       const [before, after] = (changes?.[name] ?? []).map((ns) => Math.round(ns).toLocaleString("en"));
       const cost = before ? ` Over all its callers: ${before} → ${after} ns per request.` : "";
       const share = ((100 * values[node]) / values[0]).toFixed(1);
-      detail.replaceChildren(element("b", {}, name), `: ${share}% of samples here.${cost}`);
+      detail.replaceChildren(element("b", {}, name), `: ${share}% of samples in ${shown.name}.${cost}`);
     }
 
     function zoom(node) {
@@ -120,8 +123,8 @@
       const node = cursor ?? level();
       const beside = node === level() ? [node] : childrenOf(parentOf(node));
       const moves = {
-        ArrowUp: childrenOf(node).sort((a, b) => trace().values[b] - trace().values[a])[0],
-        ArrowDown: node === level() ? node : parentOf(node),
+        ArrowDown: childrenOf(node).sort((a, b) => trace().values[b] - trace().values[a])[0],
+        ArrowUp: node === level() ? node : parentOf(node),
         ArrowLeft: beside[beside.indexOf(node) - 1],
         ArrowRight: beside[beside.indexOf(node) + 1],
       };
@@ -141,7 +144,7 @@
       drawn.text = names.map((name, node) => fitted(name, drawn.values[node] * scale));
       Object.assign(drawn, { textinfo: "text", hoverinfo: "none", hovertemplate: null });
       delete figure.layout.uniformtext;
-      figure.layout.height = Math.max(rowHeight * depthAbove(drawn, drawn.level), 2 * rowHeight);
+      figure.layout.height = Math.max(rowHeight * depthBelow(drawn, drawn.level), 2 * rowHeight);
       drawn.marker.line.color = rpslab.colour("paper");
 
       status.textContent = difference ? DIFFERENCE_KEY : KEY;

@@ -16,7 +16,7 @@ from rpslab.store.runs import Run
 Consent = Callable[[str], bool]  # to a risky candidate, by its key
 
 _YARDSTICKS = {
-    "confirmed": "stock",
+    "confirmed": "the untuned server",
     "against-file": "your whole file",
     "against-ladder": "all the lab's tunings together",
     "against-best": "the best of them alone",
@@ -151,7 +151,7 @@ def _gains(results: Mapping[str, Result]) -> str:
     said = f"Measured afresh, the chosen settings' {what} {'; '.join(against)}."
     if "unguarded" in results:
         said += (
-            " The fastest set, which broke a guard, would change that by a further "
+            " The fastest set, which broke a limit on harm, would change that by a further "
             f"{_figure(results['unguarded'])}."
         )
     return said

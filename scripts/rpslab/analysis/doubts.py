@@ -28,7 +28,7 @@ def _mostly_idle(side: str, pairs: list[Pair]) -> list[str]:
     if not (idle := [share for share in busy if share < MOSTLY_IDLE]):
         return []
     return [
-        f"in {len(idle)} of {len(pairs)} set-ups neither it nor wrk used over {max(idle):.0%} of "
+        f"in {len(idle)} of {len(pairs)} repeats neither it nor wrk used over {max(idle):.0%} of "
         "a CPU, so a rate limiter or some other wait set its rate"
     ]
 
@@ -42,6 +42,6 @@ def _other_sizes(side: str, pairs: list[Pair]) -> list[str]:
     if not (own and theirs and far_apart(fmean(theirs), fmean(own))):
         return []
     return [
-        f"its bodies varied, with {fmean(own):,.0f} bytes on average against the other arm's "
+        f"its bodies varied, with {fmean(own):,.0f} bytes on average against the other server's "
         f"{fmean(theirs):,.0f}, so some may be another reply. Check them with `-p expect_body`"
     ]

@@ -22,7 +22,12 @@ def edited(round: Round, plan: Plan) -> bool:
         then = Round.model_validate(stored)
     except ValidationError:  # it has a field that no round can have here
         return True
-    return then.model_dump(include=_DECIDING) != round.model_dump(include=_DECIDING)
+    return _measured(then) != _measured(round)
+
+
+def _measured(round: Round) -> dict[str, object]:
+    wording = {"__all__": {"change"}}
+    return round.model_dump(include=_DECIDING, exclude={"variants": wording, "controls": wording})
 
 
 def _sweep_edited(sweep: Sweep, plan: Plan) -> bool:

@@ -44,7 +44,7 @@ def gate(result: Result, percent: float) -> Gate:
     margin, distance = math.log(found.high / found.ratio), abs(math.log(found.ratio / floor))
     needed = math.ceil(len(result.pairs) * (1.33 * margin / max(distance, 1e-9)) ** 2)
     if needed > MOST_SETUPS:
-        how = f"The change is so near that limit that over {MOST_SETUPS} set-ups would be needed."
+        how = f"The change is so near that limit that over {MOST_SETUPS} repeats would be needed."
     else:
-        how = f"About {needed} set-ups would decide: add `-p setups {needed}`."
+        how = f"About {needed} repeats would decide: add `-p setups {needed}`."
     return Gate("undecided", f"The interval holds {loss}. {how}")

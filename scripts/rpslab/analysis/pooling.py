@@ -80,7 +80,7 @@ def _why_not(result: Result, best: Result) -> str:
         return "unfinished"
     if not (result.judged and best.judged):
         return result.verdict
-    return "another build, load or set of knobs" if _design(result) != _design(best) else ""
+    return "another build, load or group of settings" if _design(result) != _design(best) else ""
 
 
 def effects(results: Iterable[Result]) -> list[list[Effect]]:

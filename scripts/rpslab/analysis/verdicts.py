@@ -180,16 +180,16 @@ def _verdict(result: Result, spoiled: list[list[str]]) -> tuple[Verdict, str]:
     plan, count, found = result.plan, len(result.pairs), result.estimate
     if spoiled:
         # Dropping the bad set-ups would keep the ones where a failing arm got lucky.
-        return "invalid", f"in {len(spoiled)} of {count + len(spoiled)} set-ups: {spoiled[0][0]}"
+        return "invalid", f"in {len(spoiled)} of {count + len(spoiled)} repeats: {spoiled[0][0]}"
     if plan.no_claim:
         return "inconclusive", plan.no_claim
     # The server's CPU time per request is its own, whatever limits the rate.
     if result.client_limited and plan.judged_by != "cpu" and not _borne_out(result):
         return "client-limited", _how_limited(result)
     if count < plan.setups:
-        return "inconclusive", f"only {count} of the {plan.setups} planned set-ups finished"
+        return "inconclusive", f"only {count} of the {plan.setups} planned repeats finished"
     if count < FEWEST_SETUPS or found is None or found.low is None or found.high is None:
-        return "inconclusive", f"a verdict takes {FEWEST_SETUPS} set-ups, and this has {count}"
+        return "inconclusive", f"a verdict takes {FEWEST_SETUPS} repeats, and this has {count}"
     if (verdict := verdict_of(found)) != "no-detectable-effect":
         return verdict, ""
     allowed = f"{found.low - 1:+.1%} to {found.high - 1:+.1%}"
@@ -209,7 +209,7 @@ def _borne_out(result: Result) -> bool:
 
 
 def _how_limited(result: Result) -> str:
-    where = f"was the limit in {result.limited_setups} of {len(result.pairs)} set-ups"
+    where = f"was the limit in {result.limited_setups} of {len(result.pairs)} repeats"
     if late := result.mean("late_share"):
         how = f"it sent {late:.0%} of the requests over {DELAYED_US / 1000:g} ms late"
         return f"{result.plan.generator} {where}: {how}"
@@ -242,7 +242,7 @@ def control_warning(run: Run) -> str:
     for result in judge_run(run, "baseline"):
         if result.plan.role == "a-a" and result.verdict in ("faster", "slower") and result.estimate:
             return (
-                f"The A/A control of {run.id} failed: two identical arms differed by "
+                f"The A/A control of {run.id} failed: two identical servers differed by "
                 f"{result.estimate.ratio - 1:+.1%}. Doubt every small effect in this run."
             )
     return ""

@@ -39,7 +39,7 @@ def write_notebook(path: Path, cells: Sequence[CellSource]) -> None:
 def new_chapter(name: str) -> list[CellSource]:
     """It runs as it stands, with a harmless sysctl for its round."""
     title = name.replace("-", " ").capitalize()
-    imports = "from rpslab import Chapter\nfrom rpslab.views import show"
+    imports = "from rpslab import Chapter"
     declared = f"""
 ROUND = {{
     "name": "{name}",
@@ -57,18 +57,17 @@ found.check({"the profile": (1 - cost.share.b) / (1 - cost.share.a)})"""
         ("parameters", PARAMETERS),
         ("code", f'{imports}\n\nlab = Chapter("{name}", globals())'),
         ("markdown", f"## The mechanism\n\n{TO_WRITE} say what the kernel does, and its cost."),
-        ("markdown", "## The round\n\n[Contributing](../docs/contributing.md) lists the knobs."),
+        ("markdown", "## The change\n\n[Contributing](../docs/contributing.md) lists the knobs."),
         ("round", declared),
         ("markdown", "## The testbed"),
         ("code", "lab.provision()"),
         ("code", "lab.build()"),
         ("markdown", "## The measurement"),
         ("code", "found = lab.measure(ROUND)\nfound.chart()"),
-        ("analysis", 'show.table(found.setups(), "Each set-up", found.origin)'),
         ("markdown", f"## The flame graph\n\n{TO_WRITE} name the frames to look for."),
         ("code", "found.flame_graph()"),
         ("markdown", f"## Testing the mechanism\n\n{TO_WRITE} say what it predicts."),
-        ("analysis", mechanism),
+        ("code", mechanism),
         ("markdown", f"## What it means\n\n{TO_WRITE} say who can expect this, and what it costs."),
         ("code", "found.explain()"),
         ("markdown", "## Risk and undo"),

@@ -4,7 +4,7 @@ A column's name gives its axis a title and a scale (see columns.py), and a mark'
 its whole row. `low` and `high` are the interval of the value that is drawn.
 """
 
-from rpslab.charts.curves import curve, heat_map, latency_cdf, scatter
+from rpslab.charts.curves import curve, heat_map, latency_cdf, percentiles, scatter
 from rpslab.charts.icicles import flame
 from rpslab.charts.rows import bars, forest, speedups, waterfall
 
@@ -15,6 +15,7 @@ __all__ = [
     "forest",
     "heat_map",
     "latency_cdf",
+    "percentiles",
     "scatter",
     "speedups",
     "waterfall",

@@ -11,17 +11,25 @@ _TITLES = {
     "ratio": "Change",
     "cpu_ratio": "Change in CPU time",
     "cpu_times": "CPU per request",
-    "low": "95% low",
-    "high": "95% high",
+    "low": "95% interval, from",
+    "high": "95% interval, to",
     "rate": "Requests a second",
-    "setup": "Set-up",
-    "setups": "Set-ups",
+    "setup": "Repeat",
+    "setups": "Repeats",
+    "arm": "Before or after",
+    "round": "Step",
+    "confirmed": "Beyond chance",
+    "client_limited": "Limited by the client",
+    "p50_us": "Median latency, µs",
+    "p99_us": "p99 latency, µs",
     "cpu_us": "CPU per request, µs",
     "host_cpu_us": "All CPU per request, µs",
     "ns_per_request": "CPU per request, ns",
 }
 _UNITS = {"us": "µs", "ms": "ms", "ns": "ns", "mib": "MiB"}
 _ARMS = {"a": "Before", "b": "After"}
+# About a row, and no part of it: where its raw files are, and its origin for the CSV.
+UNSHOWN = ["link", "cited"]
 
 
 def percent(ratio: float) -> str:
@@ -29,6 +37,13 @@ def percent(ratio: float) -> str:
     change = round((round(ratio, 4) - 1) * 100, 1)  # as from a table, which has four places
     digits = 0 if abs(change) >= 100 else 1
     return f"{change:+,.{digits}f}%".replace("-", "−") if change else "0.0%"
+
+
+def roughly(shares: Iterable[float]) -> str:
+    """A range of shares for a sentence, as in `10% to 14%` or `1.5%`."""
+    low, *_, high = sorted([*shares] * 2)
+    digits = 0 if low >= 0.05 else 1
+    return " to ".join(dict.fromkeys(f"{share:,.{digits}%}" for share in (low, high)))
 
 
 def rounded(value: float) -> str:
@@ -58,14 +73,14 @@ def scales(table: pd.DataFrame) -> dict[str, Scale]:
     """An interval's ends take the scale of the column before them."""
     found: dict[str, Scale] = {}
     for column in table.columns:
-        follows = found and column in ("low", "high")
+        follows = found and column.rpartition("_")[2] in ("low", "high")
         found[column] = [*found.values()][-1] if follows else scale(column)
     return found
 
 
 def title(column: str) -> str:
     if column in _TITLES or " " in column:
-        return _TITLES.get(column, column)
+        return _TITLES.get(column, re.sub(",? ratio$", "", column))
     first, *rest = words = column.split("_")
     if first in _ARMS:
         return f"{_ARMS[first]}: {title('_'.join(rest))}" if rest else _ARMS[first]

@@ -72,6 +72,15 @@ def latency_cdf(table: pd.DataFrame, by: str = "series") -> go.Figure:
     return made.update_yaxes(rangemode="tozero")
 
 
+def percentiles(table: pd.DataFrame, *by: str) -> pd.DataFrame:
+    """The few figures of `latency_cdf`'s table that a reader looks up: a row for each curve."""
+    found = {
+        f"p{wanted:g}_ms": table[table.percentile >= wanted].groupby([*by]).latency_us.min() / 1000
+        for wanted in (50, 90, 99, 99.9, 99.99)
+    }
+    return pd.DataFrame(found).reset_index()
+
+
 def _nines(percentile: float) -> float:
     return -math.log10(1 - percentile / 100)
 
@@ -79,13 +88,13 @@ def _nines(percentile: float) -> float:
 def heat_map(table: pd.DataFrame, x: str, y: str, z: str = "ratio") -> go.Figure:
     """A cell for each row: blue below zero and orange above."""
     values = plotted(table, z)
-    made = figure(x, height=80 + 27 * table[y].nunique(), margin={"l": 0, "r": 0})
+    made = figure(x, height=190 + 27 * table[y].nunique(), margin={"l": 0, "r": 0})
     made.add_heatmap(
-        x=[*table[x]],
+        x=[*map(label, table[x])],
         y=[*map(label, table[y])],
-        z=values,
+        z=[value or 0 for value in values],  # an empty cell needs a ground for its text too
         text=[
-            ("" if value is None else f"{value:z.0f}") + ("*" if doubt else "")
+            ("–" if value is None else f"{value:z.0f}") + ("*" if doubt else "")
             for value, doubt in zip(values, doubted(table), strict=True)
         ],
         texttemplate="%{text}",
@@ -97,5 +106,5 @@ def heat_map(table: pd.DataFrame, x: str, y: str, z: str = "ratio") -> go.Figure
         ygap=2,
         **hover(table),
     )
-    made.update_xaxes(showgrid=False, zeroline=False, dtick=1)
+    made.update_xaxes(showgrid=False, zeroline=False, type="category", tickangle=-50, title=None)
     return made.update_yaxes(autorange="reversed", showgrid=False, ticklabelstandoff=6)

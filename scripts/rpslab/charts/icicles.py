@@ -1,4 +1,4 @@
-"""Flame graphs, as plotly icicles."""
+"""Flame graphs, as plotly icicles. The root is at the top, where a reader arrives."""
 
 import zlib
 
@@ -45,7 +45,7 @@ def flame(stacks: pd.DataFrame) -> go.Figure:
         "hovertemplate": "<b>%{label}</b><br>%{percentRoot:.1%} of samples<extra></extra>",
         "branchvalues": "total",
         "sort": False,
-        "tiling": {"orientation": "v", "flip": "y", "pad": 0},
+        "tiling": {"orientation": "v", "pad": 0},
         "pathbar": {"visible": False},
         "leaf": {"opacity": 1},
         "marker": {

@@ -10,8 +10,11 @@ RED = "#d9553b"
 PURPLE = "#b36bb8"
 SKY = "#62b8e8"
 GREY = "#8b949e"
+OLIVE = "#9a9a2e"
+BROWN = "#a9745b"
 
-SERIES = (GREEN, PURPLE, BLUE, ORANGE, RED, SKY, GREY)
+# No blue or orange: those stand for Intel and Graviton on every page.
+SERIES = (GREEN, PURPLE, RED, OLIVE, GREY, BROWN)
 
 INTEL, GRAVITON = BLUE, ORANGE
 _FIXED = {

@@ -14,8 +14,7 @@ from rpslab.charts.style import doubted, error_bars, figure, hover, label, plott
 JUDGED = ("faster", "slower", "no-detectable-effect")
 _NOT_OURS = ("published", "predicted")
 _HOLLOW = ("diamond-open", "triangle-up-open", "triangle-down-open")
-_SOLID = ("circle", "square", "diamond", "triangle-up")
-_MACHINES = (palette.GREEN, palette.SKY, palette.RED, palette.GREY)  # none is an article's
+_SOLID = ("circle", "square", "diamond", "triangle-up", "star", "cross")
 _BAR = {"orientation": "h", "textposition": "outside", "textfont_size": 11, "cliponaxis": False}
 _BAR |= {"constraintext": "none", "marker_line_width": 0}
 
@@ -49,7 +48,7 @@ def bars(table: pd.DataFrame, x: str, y: str, by: str = "") -> go.Figure:
 
 
 def forest(table: pd.DataFrame, y: str = "comparison", x: str = "ratio", by: str = "") -> go.Figure:
-    """A mark for each row, with its interval, in the colour of its `verdict`, or else of `by`.
+    """A mark for each row, with its interval, in the colour of its `verdict` or the shape of `by`.
 
     Optional columns: `source` (the legend's name for a published or predicted mark) and `link`.
     """
@@ -64,13 +63,13 @@ def forest(table: pd.DataFrame, y: str = "comparison", x: str = "ratio", by: str
     kind = kind.where(ours, extra.source.fillna(table.verdict))
 
     made = _rows([*ticks], x, 22 + 8 * (max(kind[ours].nunique(), 1) if by else 1))
-    hollow, groups = cycle(_HOLLOW), zip(cycle(_MACHINES), cycle(_SOLID))
+    hollow, shapes = cycle(_HOLLOW), cycle(_SOLID)
     drawn = table[table[x].notna() & (table.verdict != "invalid")]
     for name, rows in drawn.groupby(kind, sort=False):
         measured, hue = ours[rows.index[0]], palette.colour(str(name))
         solid = "x" if name == "no verdict" else "square" if hue == palette.GREY else "circle"
         if by and measured:
-            hue, solid = next(groups)
+            hue, solid = palette.GREEN, next(shapes)
         made.add_scatter(
             name=label(f"Measured: {name}" if measured else name),
             orientation="h",

@@ -66,7 +66,7 @@ def doubted(table: pd.DataFrame) -> list[bool]:
 
 
 def hover(table: pd.DataFrame) -> dict[str, Any]:
-    shown = table.drop(columns="link", errors="ignore")
+    shown = table.drop(columns=columns.UNSHOWN, errors="ignore")
     formats = columns.scales(shown).items()
     labels = [
         "<br>".join(

@@ -61,7 +61,7 @@ def _kept(paths: Sequence[str], in_full: bool) -> dict[str, str]:
 @click.option("--b", "command_b", metavar="CMD", required=True, help="The challenger.")
 @shared.service_option
 @click.option("--stock", is_flag=True, help="Start from the articles' host, not from this one.")
-@click.option("--knob", "knobs", metavar="KNOB=VALUE", multiple=True, help="Set it in both arms.")
+@click.option("--knob", "knobs", metavar="KNOB=VALUE", multiple=True, help="Set it for A and B.")
 @click.option("--keep", metavar="FILE", multiple=True, help="Store this config file's numbers.")
 @click.option("--fail-below", metavar="PERCENT", help="Exit 3 on a larger loss, 4 if undecided.")
 @summary_option

@@ -50,7 +50,7 @@ class ComparisonReport:
                 a, b = spent[column]
                 yield f"{whose} CPU time per request: {a:.1f} us in A, {b:.1f} us in B"
         if why := result.plan.why_interleaved:
-            yield f"The arms were interleaved, since {why}."
+            yield f"The two servers ran one whole trial at a time, since {why}."
         first = {trial.arm: trial.in_force for trial, _ in result.experiment.setups[0].measured}
         a, b = first["a"], first["b"]
         said = (
@@ -99,7 +99,7 @@ class ComparisonReport:
             [
                 ("A", a.command),
                 ("B", b.command),
-                ("Method", f"{row['setups']} {row['method']} set-ups"),
+                ("Method", f"{row['setups']} {row['method']} repeats"),
                 *run_facts(self.run),
             ],
         )
@@ -114,7 +114,7 @@ class ComparisonReport:
             f"B against A: **{row['verdict']}**, {inert(figure)}. {decided}",
             "",
             *(f"- {inert(fact)}" for fact in filter(None, [row["warning"], *self._facts()])),
-            f"- {row['setups']} {row['method']} set-ups on {inert(row['machine'])}, {row['run']}",
+            f"- {row['setups']} {row['method']} repeats on {inert(row['machine'])}, {row['run']}",
         ]
         if moved := self._moved():
             lines += ["", "| A, ns | B, ns | Change | Function |", "|--:|--:|--:|---|"]

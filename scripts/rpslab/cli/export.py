@@ -49,7 +49,7 @@ def own_search(lab: Tables) -> Run:
 )
 @click.option("--out", metavar="DIR", default="export", show_default=True, help="Where to write.")
 @click.option("--force", is_flag=True, help="Replace files of an earlier export that differ.")
-@click.option("--consent", metavar="ROUND", multiple=True, help="Switch on a risky round, or all.")
+@click.option("--consent", metavar="ROUND", multiple=True, help="Switch on a risky tuning, or all.")
 @data_option
 def export(
     run: str | None,

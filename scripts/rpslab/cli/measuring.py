@@ -148,7 +148,7 @@ def how_to_go_on(options: Options) -> str:
     how = f"scripts/lab {shlex.join(words)}"
     if MAY_HOLD_SECRETS & options.changed().keys():
         how = f"give the same command, with --resume {options.run}"
-    return f"Finished set-ups are stored. To go on{where}: {how}"
+    return f"Finished repeats are stored. To go on{where}: {how}"
 
 
 def _one_of_several(one_run: Callable[[Options, str], Measured], options: Options) -> Measured:
@@ -190,7 +190,7 @@ def _one_run(
     except ConnectionLost as error:
         measured.failed[f"{prefix}the rest of {options.run}"] = str(error)
     except KeyboardInterrupt:
-        say("\nStopping, and undoing the set-up in progress.")
+        say("\nStopping, and undoing the repeat in progress.")
         target.restore()
         say(how_to_go_on(options))
         raise

@@ -6,7 +6,7 @@ import sys
 import textwrap
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
 import click
@@ -100,6 +100,23 @@ def print_verdicts(rows: Sequence[Row], values: bool = True) -> None:
         _print_wrapped(f"Left out of {', '.join(names)}: {knobs}")
     for warning in dict.fromkeys(row["warning"] for row in rows if row["warning"]):
         _print_wrapped(f"Warning: {warning}")
+
+
+def print_advice(advice: str, rows: Sequence[Row], changes: Mapping[str, str]) -> None:
+    """One screen: what to do, then what each tuning did alone. `changes` are by chapter."""
+    click.echo()
+    _print_wrapped(f"Advice for {rows[0]['machine']}: {advice}")
+    click.echo()
+    tunings = [row for row in rows if row["role"] == "round"]
+    for row in sorted((row for row in tunings if row["ratio"]), key=lambda row: -row["ratio"]):
+        words = changes.get(row["chapter"]) or row["chapter"]
+        verdict = row["verdict"].replace("-", " ")
+        print_line(f"{words:<50} {change(row['ratio']):>7}  {verdict}")
+    if unmeasured := [row["chapter"] for row in tunings if not row["ratio"]]:
+        _print_wrapped(f"Not measured here: {', '.join(unmeasured)}.")
+    for warning in dict.fromkeys(row["warning"] for row in rows if row["warning"]):
+        _print_wrapped(f"Warning: {warning}")
+    print_line(f"\nEvery comparison and reason: scripts/lab results {rows[0]['run']}")
 
 
 def print_csv(rows: Sequence[Row]) -> None:

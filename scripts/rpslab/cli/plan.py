@@ -53,7 +53,7 @@ def _changes(planner: Planner, planned: PlannedExperiment) -> list[str]:
         first, *others = dict.fromkeys(found or "unset" if v is None else v for v in values)
         if key == "server-flag burn":
             others = ["sized during the run"]
-        change = f"-> {', '.join(others)}" if others else "in every arm"
+        change = f"-> {', '.join(others)}" if others else "in every server"
         lines.append(f"{key}: {first} {change} ({knob.scope})")
     return lines
 
@@ -65,7 +65,7 @@ def _describe(planner: Planner, planned: PlannedExperiment) -> None:
         return
     points = f" of {len(planned.arms)} points" if plan.method == "sweep" else ""
     seconds = SHORT_SECONDS if planned.short_trials else plan.a.load.duration
-    _say(f"{plan.name}: {plan.setups} {plan.method} set-ups{points}, trials of {seconds:g} s", 1)
+    _say(f"{plan.name}: {plan.setups} {plan.method} repeats{points}, trials of {seconds:g} s", 1)
     if plan.why_interleaved and planner.can.hold_many_arms:
         _say(f"Interleaved, since {plan.why_interleaved}.", 2)
     for line in _changes(planner, planned):
@@ -101,7 +101,7 @@ def planner_for(options: Options, yes: bool) -> Iterator[Planner]:
         try:
             stack.enter_context(target.session())
         except Measuring:
-            click.echo("A run is measuring, so no knob is probed: some may not work.", err=True)
+            click.echo("A run is measuring, so no setting is probed: some may not work.", err=True)
             yield Planner(options, server, target)
         else:
             yield Planner(options, server, target, stack.enter_context(target.testbed()))
@@ -147,7 +147,7 @@ def _resolution(options: Options, agenda: Agenda) -> Iterator[str]:
         now, more = (smallest_effect(deviation, count) for count in (setups, 4 * setups))
         minutes = 4 * work_of(alike, options).seconds() / len(alike) / 60
         yield (
-            f"{setups} {method} set-ups should find an effect of {now:.1%}, going by {whose}. "
+            f"{setups} {method} repeats should find an effect of {now:.1%}, going by {whose}. "
             f"One of {more:.1%} takes `-p setups {4 * setups}`, and {minutes:.0f} min a comparison."
         )
 

@@ -81,7 +81,7 @@ def servers(
     reboots = (
         f"Each server will reboot {made.agenda.total.reboots} times."
         if made.options.consents_to("reboot")
-        else "Boot rounds will be skipped, which saves time. To run them, add --consent reboot."
+        else "Tunings that reboot are skipped, to save time. To run them, add --consent reboot."
     )
     generators = {each.plan.generator for plans in made.agenda.plans.values() for each in plans}
     with lifecycle.rented(made.order, asking(yes, *made.skipped, reboots), say) as hosts_files:

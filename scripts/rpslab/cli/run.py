@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from rpslab.analysis.tables import load
-from rpslab.chapters.catalog import read_catalog
+from rpslab.chapters.catalog import Entry, read_catalog
 from rpslab.chapters.runner import chapters_to_run
 from rpslab.cli import measuring, shared
 from rpslab.cli.aws import order_options
-from rpslab.cli.output import print_line, print_table, print_verdicts
+from rpslab.cli.output import print_advice, print_line, print_table, print_verdicts
 from rpslab.cli.renting import ORDER_FLAGS
 from rpslab.cli.results import in_notebook_order
 from rpslab.model.options import parse_options
@@ -36,8 +36,8 @@ def run(
 ) -> None:
     """Run chapters, store the results and build the site.
 
-    With no CHAPTER it runs every tuning round and the ladder, and then chooses and confirms a
-    set. A named chapter also measures its knobs singly.
+    With no CHAPTER it measures each tuning alone and all of them together, and then chooses and
+    confirms a set. A named chapter also measures its settings singly.
     """
     order = {name: flags.pop(name) for name in ORDER_FLAGS}
     given = shared.given_parameters(flags)
@@ -51,28 +51,30 @@ def run(
     measuring.check_outputs(options, site_dir, no_site)
     runs = measuring.measure_chapters(options, entries, chapters, order, yes)
     for each in runs:
-        _report(each)
+        _report(each, entries)
     measuring.finish(runs, options, site_dir, no_site)
 
 
-def _report(measured: measuring.Measured) -> None:
+def _report(measured: measuring.Measured, entries: Sequence[Entry]) -> None:
     if not (run := measured.run):
         return
     lab = load(run.folder.parents[1], run.id)
-    if rows := in_notebook_order(lab.rows(run)):
-        for row in rows:
-            if row["chapter"] in measured.failed and row["verdict"] == "inconclusive":
-                row["reason"] = "its chapter failed"
+    rows = in_notebook_order(lab.rows(run))
+    for row in rows:
+        if row["chapter"] in measured.failed and row["verdict"] == "inconclusive":
+            row["reason"] = "its chapter failed"
+    if rows and (decision := lab.decision(run, "tune")):
+        changes = {entry.name: entry.round.change for entry in entries if entry.round}
+        print_advice(decision.summary, rows, changes)
+    elif rows:
         print_verdicts(rows)
     if any(each.plan.role == "cell" for each in run.experiments()):
         cells = lab.trials.query("role == 'cell'").groupby(["series", "server", "x", "subject"])
         print_line(f"\n{run.id} on {run.machine}\n")
         print_table(
-            ["article", "server", "round", "", "requests a second"],
+            ["article", "server", "step", "", "requests a second"],
             [
                 [*key, f"{trials.rate.mean():,.0f}" if trials.valid.all() else "invalid"]
                 for key, trials in cells
             ],
         )
-    if decision := lab.decision(run, "tune"):
-        print_line(f"\n{decision.summary}")

@@ -78,7 +78,7 @@ server_options = _all_of(
         "--consent",
         metavar="ROUND",
         multiple=True,
-        help="Allow a risky round on real hosts: its name, or all. Reboots need `reboot` too.",
+        help="Allow a risky tuning on real hosts: its name, or all. Reboots need `reboot` too.",
     ),
 )
 

@@ -54,7 +54,7 @@ _FIELDS: dict[str, Any] = {
 @click.option(
     "--try", "tune_try", metavar="NAME=A,B", multiple=True, help="Values for {NAME}; today's first."
 )
-@click.option("--rounds", "tune_rounds", is_flag=True, help="Try the lab's own rounds as well.")
+@click.option("--rounds", "tune_rounds", is_flag=True, help="Try the lab's own tunings as well.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be tried. No load is sent.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object.")
 @click.option("--out", metavar="DIR", help="Where to write the files (default: export/RUN).")

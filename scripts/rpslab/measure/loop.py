@@ -41,7 +41,7 @@ def measure(session: RunSession, experiments: Sequence[Experiment], first_order:
             first, plan = batch[0], batch[0].planned.plan
             if plan.b.server in failures:
                 continue
-            text = f"{plan.name}: {first.name} ({plan.setups} set-ups, {plan.method})"
+            text = f"{plan.name}: {first.name} ({plan.setups} repeats, {plan.method})"
             try:
                 with session.timed(text, seconds[n], sum(seconds[n:])):
                     session.keep(first.folder, partial(_play, session, boot, batch))

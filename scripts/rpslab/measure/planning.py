@@ -287,7 +287,7 @@ class Planner:
             return {}
         if meant_to_differ == left_out.keys():
             return _skipped(
-                _reasons(left_out) or "its knobs are all meant for another kind of target"
+                _reasons(left_out) or "its settings are all meant for another kind of target"
             )
         differing = set(arms[0].settings) ^ set(arms[1].settings)
         one_sided = len({setting.key for setting in differing}) == len(differing)
@@ -322,10 +322,10 @@ class Planner:
     def _one_at_a_time(self, arms: Sequence[Arm]) -> str:
         """Why these arms cannot be up together; empty if they can."""
         if not self.can.hold_many_arms:
-            return "a real host holds one arm at a time"
+            return "a real host holds one server at a time"
         for arm in arms:
             if not arm.server.duet:
-                shared = "the arms may share a back end" if arm.server.services else ""
+                shared = "the two servers may share a back end" if arm.server.services else ""
                 why = shared or "two copies of the server may not be able to run at once"
                 return f"{why} (`-p duet true` says otherwise)"
             for setting in arm.settings:
@@ -353,7 +353,7 @@ class Planner:
 
 def _upset_by_pauses(arms: Sequence[Arm], objective: Objective, generator: Generator) -> str:
     if any(arm.traffic.has_path for arm in arms):
-        return "a paused arm's packets and timers would run on through the delay or loss"
+        return "a paused server's packets and timers would run on through the delay or loss"
     if not objective.fair_in_duet:
         return f"a duet's pauses would distort {objective.words}"
     can_pause = all(generator.can_pause(arm.traffic) for arm in arms)

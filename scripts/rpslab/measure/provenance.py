@@ -142,7 +142,7 @@ def begin_run(
         endpoint, cpus = bed.server, hosts["server"].cpus
         writer.add("hosts/costs.json", price_host(endpoint.host, endpoint.cpus[0], cpus))
     lacking = [
-        f"The stock arm of {server.name} lacks {setting}: {why}."
+        f"The untuned baseline of {server.name} lacks {setting}: {why}."
         for setting in target.stock
         if (why := knob_for(setting).probe(bed, server))
     ]

@@ -126,7 +126,7 @@ class TrafficParameters(Declared):
             f"There is no objective {self.objective[:40]!r}. Use {', '.join(OBJECTIVES)}": (
                 self.usual_objective not in OBJECTIVES
             ),
-            "At a fixed rate both arms serve that rate. Use the objective p50, p99 or cpu": (
+            "At a fixed rate both servers serve that rate. Use the objective p50, p99 or cpu": (
                 self.rate and self.objective == "rate"
             ),
         }

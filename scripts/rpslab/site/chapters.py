@@ -1,4 +1,4 @@
-"""A chapter's page: its question and finding, then the notebook with its code folded."""
+"""A chapter's page: its question, finding and chart, then the notebook with its code folded."""
 
 import fnmatch
 import json
@@ -23,6 +23,7 @@ from rpslab.views import (
     Findings,
     View,
     code,
+    folded,
     machines,
     mono,
     note,
@@ -30,11 +31,17 @@ from rpslab.views import (
     raw_link,
     warning,
 )
+from rpslab.views.figures import CHART_BEGINS, CHART_ENDS
 
 # Where a run was stored, and what only its maker could agree to, are no part of repeating it.
 _NOT_REPEATED = {"variants", "consent", "data", "label", "replay", "run"}
 _REBOOTING = {"boot", "kernel"}
 _FINDING = re.compile(r'<p class="rl-finding">.*?</p>', re.DOTALL)
+# With the note that explains it, if it has one.
+_CHART = re.compile(rf'{CHART_BEGINS}.*?{CHART_ENDS}(\s*<p class="rl-note">.*?</p>)?', re.DOTALL)
+_CODE_SWITCH = (
+    '<label class="rl-code-switch"><input type="checkbox"> Show the notebook\'s code</label>'
+)
 _FLAME_NAMES = re.compile(r'"tree":\{"names":(\[.*?\]),"name":')
 _FUNCTION = re.compile(r"`(\w*_[\w*]*)`")
 _QUESTION = re.compile(r"# +.+\n+(.+(?:\n.+)*)\s*")  # a title, and one paragraph
@@ -44,6 +51,11 @@ _TITLE = re.compile(r"^# +.+\n?", re.MULTILINE)
 def chapter_uri(entry: Entry, run: Run | None = None) -> str:
     """The chapter's own page shows its first run; each other run has one more."""
     return f"chapters/{entry.name}.{run.id}.md" if run else f"chapters/{entry.name}.md"
+
+
+def showing_uri(entry: Entry, run: Run, runs: Sequence[Run]) -> str:
+    """The page that shows `run`, of the `runs` that the chapter shows."""
+    return chapter_uri(entry, None if run == runs[0] else run)
 
 
 def chapter_page(replay: Replay, outcome: Outcome, runs: Sequence[Run], lab: Tables) -> Page:
@@ -58,21 +70,19 @@ def chapter_page(replay: Replay, outcome: Outcome, runs: Sequence[Run], lab: Tab
     if cells and cells[0].kind == "markdown" and (asked := _QUESTION.fullmatch(cells[0].source)):
         page.write(asked[1])
         cells[0] = replace(cells[0], source=f"# {entry.title}")
-    if len(runs) > 1:
-        page.show(_switch(replay, runs))
     if isinstance(outcome, LabError):
         page.show(warning("This notebook failed to replay, so its results are missing.").html)
     if is_draft(read_cells(entry.path)):
         page.show(warning("This is a draft: it still has the template's prose.").html)
     rendered = [] if isinstance(outcome, LabError) else outcome
-    finding = _FINDING.search("".join(cell.output for cell in rendered))
-    if finding:
-        page.show(finding[0])
+    outputs = "".join(cell.output for cell in rendered)
+    opening = [found[0] for part in (_FINDING, _CHART) if (found := part.search(outputs))]
+    for place, html in enumerate(opening):
+        page.show(output(html) if place else html)  # search finds the finding
     results = [r for r in lab.results(replay.run) if r.chapter == entry.name] if replay.run else []
     if replay.run and entry.round and entry.round.knobs and any(r.judged for r in results):
-        sure = machines.certainty(lab, replay.run.manifest.server)
-        words = Cell("The glossary", link="../docs/glossary.md")
-        page.show(output(note(f"How sure is that? {sure} ", words, " has the lab's words.")))
+        page.show(output(_how_sure(lab, replay.run)))
+    page.show(output((_switch(replay, runs) if len(runs) > 1 else "") + _CODE_SWITCH))
 
     remaining, titled, prose = iter(rendered), False, ""
     for cell in cells:
@@ -81,16 +91,22 @@ def chapter_page(replay: Replay, outcome: Outcome, runs: Sequence[Run], lab: Tab
             titled = titled or bool(found)
             page.write(prose)
         elif cell.kind == "code" and (shown := next(remaining, None)) and cell.source.strip():
-            rest = shown.output.replace(finding[0], "") if finding else shown.output
-            page.show(
-                _folded_code(cell.source, cell.tags, shown) + output(_absent(prose, rest) + rest)
-            )
+            rest = shown.output
+            for html in opening:
+                rest = rest.replace(html, "")
+            page.show(_code(cell.tags, shown) + output(_absent(prose, rest) + rest))
     drawn = any(".by_traffic()" in cell.source for cell in cells)
     if entry.round and not drawn and any("-under-" in result.name for result in results):
         page.write("## Under other traffic")
         page.show(output(Findings(replay.run, entry.round).by_traffic()))
     _rerun(page, replay, _skipped(entry.round, results))
     return page
+
+
+def _how_sure(lab: Tables, run: Run) -> View:
+    method = Cell("How the lab measures", link="../docs/method.md")
+    sure = machines.certainty(lab, run.manifest.server)
+    return folded("How sure is this?", note(f"{sure} ", method, "."))
 
 
 def _skipped(round: Round | None, results: Sequence[Result]) -> bool:
@@ -106,35 +122,33 @@ def _absent(prose: str, html: str) -> str:
     sampled = {name for names in _FLAME_NAMES.findall(html) for name in json.loads(names)}
     named = dict.fromkeys(_FUNCTION.findall(prose))
     lacking = [name for name in named if not fnmatch.filter(sampled, name)]
-    said = note("Named above, but absent from this run's profiles: ", mono(", ".join(lacking)))
+    said = note("This run's profiles have no samples in ", mono(", ".join(lacking)))
     return said.html if sampled and lacking else ""
 
 
-def _folded_code(source: str, tags: Sequence[str], cell: RenderedCell) -> str:
-    steps = [line for line in source.splitlines() if re.match(r"(?!from |import |.*:$)\w", line)]
-    summary = re.sub(r"([({\[])(?=;|$)", r"\1…", "; ".join(steps)) or "imports"
-    summary = next((tag for tag in tags if tag in ("parameters", "analysis")), summary)
-    return (
-        f'<details class="rl-fold rl-source"{" open" if "analysis" in tags else ""}>'
-        f"<summary><code>{escape(summary)}</code></summary>"
-        f'<div class="highlight"><pre><code>{cell.code}</code></pre></div></details>'
-    )
+def _code(tags: Sequence[str], cell: RenderedCell) -> str:
+    """The page's switch shows it. Code that is the point of its chapter is always shown."""
+    style = "highlight rl-source" + (" rl-open" if "analysis" in tags else "")
+    return f'<div class="{style}"><pre><code>{cell.code}</code></pre></div>'
 
 
 def _switch(replay: Replay, runs: Sequence[Run]) -> str:
     def choice(run: Run) -> str:
-        name = escape(f"{run.manifest.server} on {run.machine}")
+        server = run.manifest.server
+        name = escape(run.machine if server == OUR_SERVER else f"{server} on {run.machine}")
         if run == replay.run:
             return f'<span aria-current="page">{name}</span>'
-        uri = chapter_uri(replay.entry, None if run == runs[0] else run)
+        uri = showing_uri(replay.entry, run, runs)
         return f'<a href="../docs/{escape(uri)}">{name}</a>'
 
     choices = "".join(map(choice, runs))
-    return f'<nav class="rl-switch" aria-label="Runs" data-search-exclude>{choices}</nav>'
+    return f'<nav class="rl-switch" aria-label="Runs">The details below are from{choices}</nav>'
 
 
 def _papermill(entry: Entry, parameters: Mapping[str, object]) -> View:
-    words = [word for name, value in parameters.items() for word in ("-p", name, str(value))]
+    # A stored path has <lab> for the lab's folder, which is where this command is run.
+    given = {name: str(value).replace("<lab>/", "") for name, value in parameters.items()}
+    words = [word for name, value in given.items() for word in ("-p", name, value)]
     return code(shlex.join(["papermill", f"notebooks/{entry.path.name}", "out.ipynb", *words]))
 
 
@@ -181,7 +195,7 @@ def _rerun(page: Page, replay: Replay, skipped: bool) -> None:
             f", labelled {run.manifest.label}" if run.manifest.label else "",
             " (",
             Cell("raw files", link=raw_link(run, run.folder / entry.name)),
-            "). To replay it, touching no machine:",
+            "). To draw the page again from those files, with no new measurement:",
         ) + _papermill(entry, {"replay": run.id})
     name = escape(entry.path.name)
     page.write("## Rerun this chapter")

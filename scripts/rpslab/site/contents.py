@@ -2,30 +2,48 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import filterfalse
 from pathlib import Path
+from typing import cast
 
 from rpslab.analysis.tables import Tables, held, load
-from rpslab.chapters.catalog import CONTRIBUTED, Entry, read_catalog, read_cells
+from rpslab.chapters.catalog import Entry, read_catalog, read_cells
 from rpslab.chapters.shape import is_draft
 from rpslab.errors import LabError
 from rpslab.site import differences, home, runs
-from rpslab.site.chapters import chapter_page, chapter_uri
+from rpslab.site.chapters import chapter_page, chapter_uri, showing_uri
 from rpslab.site.page import Page, output
 from rpslab.site.replays import replayed, replays_of
 from rpslab.site.settings import setting_pages
 from rpslab.store.importing.imports import stored
 
 HOME, RUNS = "index.md", "runs.md"
-# By first chapter number.
-SECTIONS = {0: "Tuning", 20: "Servers and workloads", 30: "Reading", CONTRIBUTED: "Contributed"}
-# Pages that are not named here follow those that are, and the credits come last.
-MANUAL_ORDER = (
-    *("quick-start", "glossary", "targets", "ssh", "running-server", "aws", "commands"),
-    *("diagnose", "tune", "tuning-files", "reports", "export", "compare", "own-server"),
-    *("traffic", "http2", "importing", "python", "server", "workloads", "data-format"),
-    *("method", "path", "paced", "architecture", "contributing", "limits", "changelog"),
-)
+CONTRIBUTED_CHAPTERS, OTHER_PAGES = "Contributed", "Reference"
+# Tabs, their sections, and in those the names of chapters and of pages in docs/.
+TABS = {
+    "Start here": {"": "index.md quick-start.md limits.md glossary.md"},
+    "Tunings": {
+        "One at a time": "netfilter interrupts irq-suspension packet-socket gro qdisc "
+        "congestion-control sysctls audit-seccomp scheduler locality boot-parameters "
+        "custom-kernel dead-ends",
+        "Together": "all-together tune real-service",
+        "Under real traffic": "distance bursts",
+        "Inside the server": "application io-uring coalescing transports long-tail fan-out scaling",
+        CONTRIBUTED_CHAPTERS: "",
+    },
+    "Settings": {"": "settings"},
+    "Intel vs Graviton": {"": "intel-vs-graviton articles field aws.md importing.md"},
+    "Your own server": {
+        "Find the limit": "diagnose.md diagnose",
+        "Test your settings": "tune.md tuning-files.md traffic.md export.md",
+        "Compare two builds": "compare.md reports.md",
+        "Set it up": "own-server.md running-server.md http2.md targets.md ssh.md",
+    },
+    "Method": {
+        "How the lab measures": "method.md baseline method path.md paced.md workloads.md server.md",
+        "The data": "runs.md analyse python.md data-format.md",
+        OTHER_PAGES: "commands.md contributing.md architecture.md changelog.md credits.md",
+    },
+}
 
 Navigation = list["str | dict[str, str | Navigation]"]
 
@@ -35,6 +53,7 @@ class Contents:
     entries: list[Entry]
     pages: dict[str, Page] = field(default_factory=dict)  # by path under docs/
     slots: dict[str, dict[str, str]] = field(default_factory=dict)  # for the written pages
+    showing: dict[tuple[str, str], str] = field(default_factory=dict)  # by run and chapter
     raw_folders: list[Path] = field(default_factory=list)  # of the data folder, to be published
     left_out: dict[str, str] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
@@ -57,7 +76,10 @@ def gather(root: Path, data: Path, url: Callable[[str], str], repository: str) -
         outcomes = replayed(replays, root, data)
     for replay, outcome in zip(replays, outcomes, strict=True):
         choices = [each.run for each in replays if each.entry is replay.entry and each.run]
-        uri = chapter_uri(replay.entry, replay.run if replay.run in choices[1:] else None)
+        uri = chapter_uri(replay.entry)
+        if replay.run:
+            uri = showing_uri(replay.entry, replay.run, choices)
+            contents.showing[replay.run.id, replay.entry.name] = uri
         contents.pages[uri] = chapter_page(replay, outcome, choices, lab)
         if isinstance(outcome, LabError):
             contents.failures.append(f"{replay.entry.path.name} failed to replay: {outcome}")
@@ -67,13 +89,16 @@ def gather(root: Path, data: Path, url: Callable[[str], str], repository: str) -
         with held(lab):
             contents.pages |= setting_pages(entry, lab)
     for run in lab.opened:
-        contents.pages[runs.run_uri(run)] = runs.run_page(lab.of_run(run), entries)
+        contents.pages[runs.run_uri(run)] = runs.run_page(
+            lab.of_run(run), entries, contents.showing
+        )
     for uri, (a, b) in differences.pairs(lab).items():
         contents.pages[uri] = differences.difference_page(lab, a, b)
 
     contents.slots["contributing.md"] = clone = {"clone": output(home.clone(repository))}
     contents.slots[HOME] = clone | {
         "tunings": output(home.tunings(entries, lab, lambda entry: url(chapter_uri(entry)))),
+        "advice": output(home.advice(entries, lab)),
         "processors": output(home.processors(entries)),
     }
     contents.slots[RUNS] = {
@@ -86,20 +111,19 @@ def gather(root: Path, data: Path, url: Callable[[str], str], repository: str) -
 
 def navigation(entries: Sequence[Entry], written: Sequence[str]) -> Navigation:
     """`written` are the pages in docs/."""
-    sections: dict[str, Navigation] = {}
-    for entry in filterfalse(_lists_settings, entries):
-        section = SECTIONS[max(first for first in SECTIONS if first <= entry.number)]
-        sections.setdefault(section, []).append(chapter_uri(entry))
-    places = {f"{name}.md": place for place, name in enumerate(MANUAL_ORDER)}
-    manual = sorted(
-        set(written) - {HOME, RUNS},
-        key=lambda uri: (uri == "credits.md", places.get(uri, len(places)), uri),
-    )
-    tabs: dict[str, str | Navigation] = {
-        "Home": HOME,
-        "Chapters": [{name: pages} for name, pages in sections.items()],
-        "Settings": next(map(chapter_uri, filter(_lists_settings, entries)), ""),
-        "Runs": RUNS,
-        "Manual": [*manual],
+    pages = {entry.name: chapter_uri(entry) for entry in entries} | {uri: uri for uri in written}
+    placed = {name for tab in TABS.values() for names in tab.values() for name in names.split()}
+    unplaced = {
+        CONTRIBUTED_CHAPTERS: [entry.name for entry in entries if entry.name not in placed],
+        OTHER_PAGES: sorted(set(written) - placed),
     }
-    return [{name: pages} for name, pages in tabs.items() if pages]
+    tabs: Navigation = []
+    for tab, sections in TABS.items():
+        items: Navigation = []
+        for title, names in sections.items():
+            wanted = [*names.split(), *unplaced.get(title, [])]
+            if found := cast(Navigation, [pages[name] for name in wanted if name in pages]):
+                items += [{title: found}] if title else found
+        if items:
+            tabs.append({tab: items})
+    return tabs

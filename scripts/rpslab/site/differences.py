@@ -31,8 +31,14 @@ def _fullest(lab: Tables) -> list[Run]:
 
 
 def pairs(lab: Tables) -> dict[str, tuple[Run, Run]]:
-    """By the page's path. The older run is A."""
-    found = [*combinations(_fullest(lab), 2)][:MOST_PAIRS]
+    """Those that measured something in common, by the page's path. The older run is A."""
+
+    def judged(run: Run) -> set[tuple[str, str, str]]:
+        results = (each for each in lab.results(run) if each.judged and each.plan.role != "compare")
+        return {(run.manifest.server, each.chapter, each.name) for each in results}
+
+    every = combinations(_fullest(lab), 2)
+    found = [(a, b) for a, b in every if judged(a) & judged(b)][:MOST_PAIRS]
     return {f"runs/{a.id}.{b.id}.md": (a, b) for b, a in found}
 
 
@@ -49,7 +55,7 @@ def machines(lab: Tables) -> View:
     costs = ["System call, ns", "Context switch, ns", "Wake-up, ns"]
     view = table(["Machine", "CPUs", "Kernel", "Runs", *costs], rows)
     for uri, (a, b) in pairs(lab).items():
-        text = f"How {a.machine} and {b.machine} differ"
+        text = f"{a.machine} against {b.machine}"
         view += paragraph(Cell(text, link=f"../docs/{uri}"))
     return view if rows else paragraph("None yet.")
 
@@ -58,16 +64,14 @@ def difference_page(lab: Tables, a: Run, b: Run) -> Page:
     found, origins = differences(lab, a, b), [measured(a), measured(b)]
     page = Page()
     page.write("---\nsearch: {exclude: true}\nhide: [navigation]\n---")
-    page.write(f"# Machines {a.identity.id} and {b.identity.id}")
+    page.write(f"# Two machines compared: runs {a.id[-4:]} and {b.id[-4:]}")
     tested = [row for row in found["effects"] if row["p"] is not None]
     differing = [row["comparison"] for row in tested if row["differs"]]
     view = finding(
         strong(f"{len(differing) or 'None'} of {counted(len(tested), 'effect')} differ"),
-        " by more than the two runs' intervals allow",
+        f" between {a.machine} and {b.machine}, by more than chance would explain",
         f": {listed(differing)}." if differing else ".",
-        " That allows for the number of effects, so a chapter, which tests its own alone, may find"
-        " a disagreement that is not listed here. What differs between the hosts may or may not be"
-        " the cause.",
+        " What differs between the hosts may or may not be the cause.",
     )
     for side, run in (("A", a), ("B", b)):
         link = Cell(run.id, link=f"../docs/{run_uri(run)}")

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+from collections.abc import Mapping
 from html import escape
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +11,8 @@ from urllib.parse import quote
 
 # Tells a folder that a build may empty from one that it must not. It is written first.
 MARK = ".rpslab-site"
+
+ChapterPages = Mapping[tuple[str, str], str]  # the page that shows a run's chapter
 
 _ON_DEMAND = re.compile(r'data-on-demand(?:="")?([^<>]*)><script[^<>]*>(.*?)</script>', re.DOTALL)
 _BUILT = {"build", "target", "node_modules", "__pycache__"}
@@ -19,9 +22,9 @@ _LISTING = """<!doctype html><html lang="en"><meta charset="utf-8"><title>{name}
 <body style="font:15px/1.8 system-ui,sans-serif;margin:2em;overflow-wrap:anywhere">
 <nav>{above}</nav>{about}<ul>{items}</ul></html>
 """
-_ARMS = """<p>Arm <b>a</b> is before the change and <b>b</b> is after it; in a sweep, arms have the
-names of their points. A number tells an arm's trials apart, so a1 is the first of arm a. Each
-set-up is a fresh start of the arms. <a href="{home}data-format.html">The data format</a>.</p>"""
+_ARMS = """<p>Files named <b>a</b> are from before the change, and <b>b</b> from after it. A number
+tells the trials apart, so a1 is the first before the change. Each folder named setup is one
+repeat, with fresh servers. <a href="{home}data-format.html">The data format</a>.</p>"""
 
 
 def plotly_js() -> Path:
@@ -43,7 +46,7 @@ def move_out_specs(html: str, site: Path) -> str:
     return _ON_DEMAND.sub(moved, html)
 
 
-def publish(source: Path, path: str, site: Path) -> None:
+def publish(source: Path, path: str, site: Path, chapters: ChapterPages) -> None:
     """Copy a file or folder to `path`. Folders get an index: a static host makes none."""
     target = site / path
     if target.is_file() or (target / "index.html").exists():
@@ -55,11 +58,11 @@ def publish(source: Path, path: str, site: Path) -> None:
     for child in source.iterdir():
         hidden = child.is_symlink() or child.name.startswith(".") or child.suffix == ".partial"
         if not (hidden or (child.name in _BUILT and not path.startswith("data/"))):
-            publish(child, f"{path}/{child.name}", site)
-    write_index(path, site)
+            publish(child, f"{path}/{child.name}", site, chapters)
+    write_index(path, site, chapters)
 
 
-def write_index(path: str, site: Path) -> None:
+def write_index(path: str, site: Path, chapters: ChapterPages) -> None:
     """List what has been published in a folder."""
     folder = site / path
     folder.mkdir(parents=True, exist_ok=True)
@@ -83,7 +86,7 @@ def write_index(path: str, site: Path) -> None:
     if path.startswith("data/runs/"):
         pages = {
             "The run's page": f"runs/{parts[2]}",
-            "The chapter": f"chapters/{''.join(parts[3:4])}",
+            "The chapter": chapters.get((parts[2], "".join(parts[3:4])), "").removesuffix(".md"),
         }
         about = "".join(
             f'<p><a href="{home}{quote(page)}.html">{text}</a></p>'

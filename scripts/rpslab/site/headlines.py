@@ -57,20 +57,23 @@ def span(lab: Tables, arguments: Sequence[str]) -> str:
 
 
 def headlines(lab: Tables, arguments: Sequence[str]) -> str:
+    """For the README: its links count from the lab's root."""
+
     def line(title: str, name: str) -> list[object]:
         rows = _measured(lab, name)
         if rows.empty:
-            return [title, NOT_MEASURED, "", 0]
-        found = machines.outcome(rows).replace("-", " ")
-        return [title, machines.spread(rows), found, len(rows)]
+            return [title, NOT_MEASURED, "", ""]
+        found = machines.outcome(rows)
+        runs = (f"[{n}](data/runs/{r.run}/{r.chapter})" for n, r in enumerate(rows.itertuples(), 1))
+        return [title, machines.spread(rows), machines.OUTCOMES.get(found, found), " ".join(runs)]
 
     every = pd.concat(_measured(lab, name) for name in ["", *dict(_titled(arguments)).values()])
     figure = machines.figure_words(every)
     titles = [
         "Change",
         f"{figure[0].upper()}{figure[1:]}, range over machines",
-        "Verdict",
-        "Machines",
+        "Result",
+        "Raw files, by machine",
     ]
     return _table(titles, [line(*each) for each in _titled(arguments)])
 

@@ -1,6 +1,7 @@
 """The home page's answers: which tunings mattered, and Intel against Graviton."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -8,7 +9,7 @@ from rpslab import charts, views
 from rpslab.analysis.pooling import is_smoke
 from rpslab.analysis.tables import OUR_SERVER, Tables
 from rpslab.chapters.catalog import Entry
-from rpslab.charts.columns import counted
+from rpslab.charts.columns import counted, roughly
 from rpslab.views import Cell, View, finding, folded, join, machines, note, paragraph, strong
 from rpslab.views.cells import Value
 from rpslab.views.headline import baseline, harms, never_set
@@ -16,33 +17,46 @@ from rpslab.views.processors import summary
 
 PROCESSORS_CHAPTER = "intel-vs-graviton"
 SEARCH_CHAPTER = "tune"
-_OUTCOMES = {
-    "faster-on-one": "Faster on the only machine that measured it",
-    "faster-on-some": "Faster on some machines, and unresolved on the others",
-    "slower": "Slower",
-    "slower-on-some": "Slower on some",
-    "depends-on-the-machine": "Not the same on every machine",
-}
 
 PageUrl = Callable[[Entry], str]
 
 
+def _rounds(entries: Sequence[Entry]) -> dict[str, Entry]:
+    return {entry.name: entry for entry in entries if entry.round and entry.round.knobs}
+
+
+def _effects(rounds: dict[str, Entry], lab: Tables) -> pd.DataFrame:
+    return lab.effects[lab.effects.chapter.isin(rounds) & (lab.effects.role == "round")]
+
+
+def _for_each_server(ours: pd.DataFrame, draw: Callable[[pd.DataFrame], View]) -> View:
+    """Servers other than the first are folded."""
+    servers = sorted(ours.groupby("server"), key=lambda each: each[0] != OUR_SERVER)
+    (_, first), *others = servers or [("", ours)]
+    return draw(first) + join(folded(f"The same for {name}", draw(rows)) for name, rows in others)
+
+
 def tunings(entries: Sequence[Entry], lab: Tables, url: PageUrl) -> View:
-    """Every machine in one plot. Servers other than the first are folded."""
-    rounds = {entry.name: entry for entry in entries if entry.round and entry.round.knobs}
-    if not rounds:
+    """The answer, and every machine in one plot."""
+    if not (rounds := _rounds(entries)):
         return paragraph("This lab has no tuning chapters.")
-    ours = lab.effects[lab.effects.chapter.isin(rounds) & (lab.effects.role == "round")]
-    state = "Smoke run only." if len(ours) else "Not measured yet."
-    ours = lab.real(ours)
-    if ours.empty:
+    every = _effects(rounds, lab)
+    if (ours := lab.real(every)).empty:
+        state = "Smoke run only." if len(every) else "Not measured yet."
         said = finding(strong(state), " Until a real run is stored, go by the published gains.")
-        return said + _table(ours, rounds, lab) + _plot(ours, rounds, url)
-    first, *others = (
-        (str(server), _answer(rows, rounds, lab) + _plot(rows, rounds, url))
-        for server, rows in sorted(ours.groupby("server"), key=lambda each: each[0] != OUR_SERVER)
+        return said + _plot(ours, rounds, url)
+    return _for_each_server(
+        ours, lambda rows: _answer(rows, rounds, lab) + _plot(rows, rounds, url)
     )
-    return first[1] + join(folded(f"The same for {server}", view) for server, view in others)
+
+
+def advice(entries: Sequence[Entry], lab: Tables) -> View:
+    """Each tuning's price, the set that the lab recommends, and where that was measured."""
+    rounds = _rounds(entries)
+    return _for_each_server(
+        lab.real(_effects(rounds, lab)),
+        lambda rows: _table(rows, rounds, lab) + _chosen(rows, lab) + _where(rows, lab),
+    )
 
 
 def _ranked(judged: pd.DataFrame) -> list[str]:
@@ -52,53 +66,32 @@ def _ranked(judged: pd.DataFrame) -> list[str]:
     return [*each.sort_values(["repeated", "gain"], ascending=False).index]
 
 
-def _gain(entry: Entry, each: pd.DataFrame, lab: Tables) -> str:
-    assert entry.round
-    change = entry.round.change[:1].lower() + entry.round.change[1:] or entry.title
-    said = machines.spread(each) + baseline(entry.round)
-    if unchanged := never_set(entry.name, lab, each):
-        said += f"; measured without changing {unchanged}"
-    if machines.outcome(each) == "faster":
-        for harm in harms(entry.name, lab, each.server.iloc[0]):
-            said += f"; but {harm[0].lower()}{harm[1:-1]}"
-    return f"{change} ({said})"
-
-
 def _answer(rows: pd.DataFrame, rounds: dict[str, Entry], lab: Tables) -> View:
     server, judged = rows.server.iloc[0], machines.judged(rows)
-    several = judged.machine.nunique() > 1
-    named: dict[str, list[str]] = {}
-    for name in _ranked(judged):
-        each = judged[judged.chapter == name]
-        found = machines.outcome(each)
-        if found == "faster" and several and len(each) == 1:
-            found = "faster-on-one"
-        named.setdefault(found, []).append(_gain(rounds[name], each, lab))
-    faster = named.get("faster", [])
-    count = f"{len(faster) or 'None'} of {counted(judged.chapter.nunique(), 'tuning')}"
-    everywhere = " on each of two or more machines" if several else ""
-    view = finding(
-        strong(f"{count} made {server} faster{everywhere}"),
-        f": {'; '.join(faster)}." if faster else ".",
-        *(f" {words}: {'; '.join(named[k])}." for k, words in _OUTCOMES.items() if k in named),
-    )
-    view += _chosen(lab, server)
+    each = {name: judged[judged.chapter == name] for name in _ranked(judged)}
+    faster = [name for name, found in each.items() if machines.outcome(found) == "faster"]
+    count = f"{len(faster) or 'None'} of {counted(len(each), 'tuning')}"
+    said: list[Value] = [strong(f"{count} clearly sped up {machines.server_words(server)}.")]
+    # A gain over a starting point of its own is not one that the reader can have.
+    for round in [r for name in faster if (r := rounds[name].round) and not baseline(r)][:1]:
+        gain = roughly(each[round.name].ratio - 1)
+        said.append(f" {round.change or rounds[round.name].title} gained {gain}.")
+        said += [piece for harm in harms(round.name, lab, server)[:1] for piece in harm.as_a_but]
     doubts = lab.comparisons[lab.comparisons.run.isin(judged.run)].query("role == 'a-a'").warning
-    view += join(map(views.warning, filter(None, doubts.unique())))
-    return view + _where(rows, lab) + _table(rows, rounds, lab)
+    return finding(*said) + join(map(views.warning, filter(None, doubts.unique())))
 
 
-def _chosen(lab: Tables, server: str) -> View:
+def _chosen(rows: pd.DataFrame, lab: Tables) -> View:
     """What each machine's newest search among the rounds kept, and what that gained as a set."""
     tune = lab.chapter(SEARCH_CHAPTER)
-    runs = [run.id for run in tune.opened if run.manifest.server == server and not is_smoke(run)]
+    runs = [r.id for r in tune.opened if r.manifest.server in set(rows.server) and not is_smoke(r)]
     rounds = tune.candidates[tune.candidates.run.isin(runs) & (tune.candidates.source == "round")]
     newest = tune.searches[tune.searches.run.isin(rounds.run)].groupby("machine").tail(1)
     return join(
-        finding(
-            strong("Together"),
-            f", on {search.machine}: {search.summary} ",
-            Cell("The run", link=f"../docs/runs/{search.run}.md"),
+        paragraph(
+            strong(f"The best combination on {search.machine}."),
+            f" {search.summary} ",
+            Cell("See the run", link=f"../docs/runs/{search.run}.md"),
             ".",
         )
         for search in newest.itertuples()
@@ -106,20 +99,17 @@ def _chosen(lab: Tables, server: str) -> View:
 
 
 def _where(rows: pd.DataFrame, lab: Tables) -> View:
-    runs = {run.machine: run for run in lab.opened if run.id in set(rows.run)}
-    described = (
-        f"{name}, a {run.hosts['server'].cpus}-CPU "
-        f"{'virtual machine' if run.hosts['server'].hypervisor else 'machine'}"
-        for name, run in runs.items()
-    )
-    local = " On the local target, traffic crosses a virtual cable (veth) and no real network."
+    if rows.empty:
+        return View()
+    targets = set(lab.runs[lab.runs.run.isin(rows.run)].target)
+    local = "Server and client shared one machine, with a virtual cable and no real network. "
     return paragraph(
-        f"Measured on {'; '.join(described)}.",
-        local if any(run.manifest.target == "local" for run in runs.values()) else "",
-        "" if "aws" in set(lab.runs.target) else " No stored run is from EC2.",
-        f" {machines.certainty(lab, rows.server.iloc[0])} ",
-        Cell("Limits", link="../docs/limits.md"),
-        " has the rest.",
+        strong("How sure is this? "),
+        local if "local" in targets else "",
+        "" if "aws" in targets else "None of these runs is from EC2. ",
+        f"{machines.certainty(lab, rows.server.iloc[0])} ",
+        Cell("What has not been tested", link="../docs/limits.md"),
+        ".",
     )
 
 
@@ -130,16 +120,22 @@ def _table(rows: pd.DataFrame, rounds: dict[str, Entry], lab: Tables) -> View:
         assert entry.round
         each = machines.judged(every)
         found = machines.outcome(each) if len(each) else next(iter(every.verdict), "skipped")
-        said = [f"{entry.round.change}{baseline(entry.round)}."] if entry.round.change else []
+        costs = harms(name, lab, each.server.iloc[0]) if len(each) else []
+        said = [*(f"{harm.words}." for harm in costs), entry.round.risk, baseline(entry.round)]
         if unchanged := never_set(name, lab, each):
             said.append(f"Measured without changing {unchanged}.")
-        said += harms(name, lab, each.server.iloc[0]) if len(each) else []
-        gain = Cell(machines.spread(each), 0) if len(each) else ""
-        verdict = views.verdict("not-measured" if found == "skipped" else found)
-        title = Cell(entry.title, link=entry.path.name)
-        lines.append([title, gain, verdict, len(each) or None, " ".join(said)])
-    change = "Change in rate" if set(rows.objective) <= {"rate"} else "Change in speed"
-    return views.table(["Tuning", change, "Verdict", "Machines", "What it does"], lines)
+        words = "not measured" if found == "skipped" else machines.OUTCOMES.get(found, found)
+        lines.append(
+            [
+                Cell(entry.round.change or entry.title, link=entry.path.name),
+                Cell(machines.spread(each), 0) if len(each) else "",
+                replace(views.verdict(found), text=words.replace("-", " ")),
+                len(each) or None,
+                " ".join(filter(None, map(str.strip, said))),
+            ]
+        )
+    change = "Requests a second" if set(rows.objective) <= {"rate"} else "Speed"
+    return views.table(["Tuning", change, "Result", "Machines", "Costs and cautions"], lines)
 
 
 def _plot(ours: pd.DataFrame, rounds: dict[str, Entry], url: PageUrl) -> View:
@@ -151,20 +147,21 @@ def _plot(ours: pd.DataFrame, rounds: dict[str, Entry], url: PageUrl) -> View:
     theirs = theirs[~theirs.shared.astype(bool)]  # its gain is not that of any one tuning
     ours = machines.judged(ours)
     ours = ours.assign(rank=ours.chapter.map(_ranked(ours).index), source=ours.machine)
+    ours = ours.assign(cited=[*map(machines.origin, ours.itertuples())])
     rows = pd.concat([ours.sort_values("rank", kind="stable"), theirs], ignore_index=True)
     entries = [rounds[name] for name in rows.chapter]
     rows = rows.assign(tuning=[entry.title for entry in entries])
-    rows = rows[["tuning", "source", "ratio", "low", "high", "verdict", "confirmed", "runs"]]
+    figures = ["ratio", "low", "high", "verdict", "confirmed", "runs"]
+    rows = rows[["tuning", "source", *figures, "cited"]]
     return views.chart(
         charts.forest(rows.assign(link=[*map(url, entries)]), "tuning", by="source"),
         rows.assign(link=[entry.path.name for entry in entries]),
-        f"Change in {machines.figure_words(ours)} on each machine, with its 95% interval",
+        f"What each tuning changed, in {machines.figure_words(ours)}",
         [*machines.origins(ours), *(views.ARTICLES[name] for name in theirs.article)],
     ) + note(
-        "Filled marks are this lab's. Hollow marks are the articles', on other hardware and on top "
-        "of their earlier rounds; a step of theirs that combined several tunings is left out. "
-        "Among many comparisons, one in twenty looks real by chance, so "
-        "an effect is confirmed only if it passes a stricter test (Holm's correction)."
+        "Green marks are this lab's, one for each machine, with a line for the 95% interval. "
+        "Hollow marks are the articles' gains, on other hardware and on top of their earlier "
+        "tunings. Where an article made several changes in one step, that step is left out."
     )
 
 
@@ -172,7 +169,7 @@ def processors(entries: Sequence[Entry]) -> View:
     view = summary()
     for entry in entries:
         if entry.name == PROCESSORS_CHAPTER:
-            text = "Explore every round, and this lab's own runs"
+            text = "Explore each server and each tuning step"
             view += paragraph(Cell(text, link=entry.path.name), ".")
     return view
 

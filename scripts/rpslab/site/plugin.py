@@ -114,13 +114,13 @@ class LabPlugin(BasePlugin):  # type: ignore[type-arg,no-untyped-call]
         return site_files.move_out_specs(self._links.finished(html, uri), Path(config.site_dir))
 
     def on_post_build(self, *, config: MkDocsConfig) -> None:
-        site = Path(config.site_dir)
+        site, showing = Path(config.site_dir), self._contents.showing
         for folder in self._contents.raw_folders:
-            site_files.publish(folder, f"data/{folder.parent.name}/{folder.name}", site)
+            site_files.publish(folder, f"data/{folder.parent.name}/{folder.name}", site, showing)
         for path in sorted({"data/published", *self._links.wanted}.difference(_COLLECTIONS)):
-            site_files.publish(self._links.source(path), path, site)
+            site_files.publish(self._links.source(path), path, site, showing)
         for path in _COLLECTIONS:
-            site_files.write_index(path, site)
+            site_files.write_index(path, site, showing)
         for message in self._links.dead:
             log.warning(message)
 

@@ -29,13 +29,13 @@ COMPARE = "compare"  # the folder of `lab compare`, which has no notebook
 _ROLES = {
     "a-a": "{b} against itself",
     "versus": "{b} against {a}, both tuned",
-    "tuned": "{b} tuned, against {a} on stock",
-    "step": "{subject} on top of the ladder's earlier rounds, against those alone",
-    "without": "the ladder without {subject}, against the whole ladder",
-    "ladder": "the top of the ladder against its foot",
-    "set": "the chosen set, against stock",
+    "tuned": "{b} tuned, against {a} untuned",
+    "step": "{subject} on top of the earlier tunings, against those alone",
+    "without": "all tunings but {subject}, against all of them",
+    "ladder": "all tunings together, against none",
+    "set": "the chosen set, against the untuned baseline",
     "yardstick": "the chosen set, against the yardstick in its name",
-    "guard": "the set that was being tested, against stock",
+    "guard": "the set that was being tested, against the untuned baseline",
 }
 _UNGUARDED = "the fastest set, with the settings that the guards removed, against the chosen set"
 # One trial of each arm, apart from those that gave the ratio, and noisier than most effects.
@@ -64,7 +64,7 @@ def listing(lab: Tables) -> View:
         ]
         for run in lab.opened[::-1]
     ]
-    columns = ["Run", "Machine", "Server", "Profile", "Label", "Holds", "Raw"]
+    columns = ["Run", "Machine", "Server", "Effort", "Label", "Holds", "Raw"]
     if not rows:
         return left_out(lab.left_out) + paragraph("No run is stored yet.")
     every = pd.concat(_rows(lab.of_run(run)) for run in lab.opened).assign(origin="measured")
@@ -87,22 +87,26 @@ def imported(lab: Tables, found: Sequence[Import], damaged: Mapping[str, str]) -
     return left_out(damaged) + (view if found else paragraph("None yet. ", how, "."))
 
 
-def run_page(lab: Tables, entries: Sequence[Entry]) -> Page:
-    """`lab` holds the one run."""
+def run_page(lab: Tables, entries: Sequence[Entry], showing: Mapping[tuple[str, str], str]) -> Page:
+    """`lab` holds the one run. `showing` has the page of each run and chapter that has one."""
     [run] = lab.opened
     manifest = run.manifest
     page = Page()
     page.write("---\nhide: [navigation, toc]\n---")
     page.write(f"# {run.id}")
     about = _summary(lab) + paragraph(
-        f"{manifest.server} on {run.machine}, with the {manifest.profile} profile. ",
+        f"{manifest.server} on {run.machine}, at the effort “{manifest.profile}”. ",
         f"Labelled: {manifest.label}. " if manifest.label else "",
         Cell("Raw files", link=raw_link(run)),
         ".",
     )
-    links = [Cell(e.title, link=e.path.name) for e in entries if e.name in run.chapters]
+    links = [
+        Cell(entry.title, link=f"../docs/{uri}")
+        for entry in entries
+        if (uri := showing.get((run.id, entry.name)))
+    ]
     if links:
-        about += paragraph("Chapters: ", *[piece for link in links for piece in (", ", link)][1:])
+        about += paragraph("Shown in: ", *[piece for link in links for piece in (", ", link)][1:])
     if doubt := control_warning(run):
         about += warning(doubt)
     page.show(output(about + join(map(note, manifest.notes))))
@@ -158,7 +162,9 @@ def _arms(result: Result) -> str:
         return _ROLES[plan.role].format(a=a.server, b=b.server, subject=plan.subject)
     if plan.role == "round" and plan.round:
         own = plan.round.model_dump().get("against")
-        return f"the round against {'its own starting point, not stock' if own else 'stock'}"
+        return (
+            f"the tuning against {'a starting point of its own' if own else 'the untuned baseline'}"
+        )
     return changed(plan)
 
 
@@ -172,7 +178,10 @@ def _results(lab: Tables, entries: Sequence[Entry]) -> View:
     [run] = lab.opened
     unjudged = [
         {"chapter": plan.chapter, "experiment": plan.name, "comparison": plan.name}
-        | {"compares": plan.reason or f"{counted(len(plan.arms), 'arm')}, with no pair to judge"}
+        | {
+            "compares": plan.reason
+            or f"{counted(len(plan.arms), 'variant')}, with no pair to judge"
+        }
         for plan in (each.plan for each in run.experiments())
         if not plan.contrasts
     ]

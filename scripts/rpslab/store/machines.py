@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rpslab.store.records import Fingerprint
@@ -12,6 +13,21 @@ _IDENTIFYING = {
     *("processor", "architecture", "vendor", "family", "model", "instance_type"),
     *("cpus", "kernel", "mitigations"),
 }
+# By family and model, since a hypervisor may give every generation of a processor the same name.
+_GENERATIONS = {
+    ("6", "63"): "Intel Haswell",
+    ("6", "79"): "Intel Broadwell",
+    ("6", "85"): "Intel Skylake or Cascade Lake",
+    ("6", "106"): "Intel Ice Lake",
+    ("6", "143"): "Intel Sapphire Rapids",
+    ("6", "173"): "Intel Granite Rapids",
+    ("6", "207"): "Intel Emerald Rapids",
+    ("23", "49"): "AMD Rome",
+    ("25", "1"): "AMD Milan",
+    ("25", "17"): "AMD Genoa",
+    ("26", "2"): "AMD Turin",
+}
+_TARGETS = {"local": "on its own", "ssh": "over SSH", "aws": "on EC2"}
 
 
 @dataclass(frozen=True)
@@ -34,11 +50,38 @@ class MachineIdentity:
         ours, theirs = self.facts, other.facts
         return all(ours[name] == theirs[name] for name in ours.keys() & theirs.keys())
 
-    def name(self, with_id: bool = False) -> str:
+    def name(self, beside: Iterable["MachineIdentity"] = ()) -> str:
+        """As in "Intel Ice Lake, 2 vCPUs", then what tells it from its namesakes in `beside`."""
+        said = [self._plain_name]
+        namesakes = [m for m in beside if m._plain_name == said[0] and m.id != self.id]
+        for place, trait in enumerate(self._traits):
+            alike = [other for other in namesakes if other._traits[place] == trait]
+            if len(alike) < len(namesakes):
+                said.append(trait)
+            namesakes = alike
+        return ", ".join(said)
+
+    @property
+    def _plain_name(self) -> str:
         host = self.host
-        # A hypervisor may give every generation of a processor the same name.
-        processor = host.processor
-        if host.family:
-            processor = f"{_PADDING.sub('', processor)} family {host.family} model {host.model}"
-        where = [self.target, host.instance_type, self.id * with_id]
-        return f"{processor} ({', '.join(filter(None, where))})"
+        processor = _PADDING.sub("", host.processor)
+        if re.search("Xeon|EPYC", processor):
+            processor = _GENERATIONS.get((host.family, host.model), processor)
+        cpus = f"{host.cpus} {'vCPU' if host.hypervisor else 'CPU'}{'' if host.cpus == 1 else 's'}"
+        where = f" ({host.instance_type})" if host.instance_type else ""
+        return f"{processor}, {cpus}{where}"
+
+    @property
+    def _traits(self) -> list[str]:
+        """The most telling first. The last tells any two machines apart."""
+        host = self.host
+        unmitigated = sum(state.startswith("Vulnerable") for state in host.mitigations.values())
+        return [
+            _TARGETS.get(self.target, self.target),
+            f"family {host.family} model {host.model}" if host.family else "model not recorded",
+            f"Linux {host.kernel}",
+            f"{unmitigated} mitigation{'' if unmitigated == 1 else 's'} missing"
+            if unmitigated
+            else "all mitigations",
+            f"machine {self.id}",
+        ]

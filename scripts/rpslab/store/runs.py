@@ -1,7 +1,6 @@
 """Reading stored runs."""
 
 import json
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -142,9 +141,9 @@ class Run:
 
     @cached_property
     def machine(self) -> str:
-        """Its name has its id too, if another machine in the data folder would share the name."""
-        beside = _ids_by_name(tuple(sorted(self.folder.parent.glob("run-*/manifest.json"))))
-        return self.identity.name(with_id=len(beside[self.identity.name()]) > 1)
+        """A name that no other machine in the data folder has."""
+        manifests = tuple(sorted(self.folder.parent.glob("run-*/manifest.json")))
+        return self.identity.name(_machines(manifests))
 
     @property
     def chapters(self) -> list[str]:
@@ -185,12 +184,12 @@ class Run:
 
 
 @lru_cache
-def _ids_by_name(manifests: tuple[Path, ...]) -> dict[str, set[str]]:
-    found = defaultdict(set)
+def _machines(manifests: tuple[Path, ...]) -> list[MachineIdentity]:
+    found = {}
     for run in (Run(path.parent) for path in manifests):
         with suppress(LabError):
-            found[run.identity.name()].add(run.identity.id)
-    return found
+            found[run.identity.id] = run.identity
+    return [*found.values()]
 
 
 def run_folders(data: Path) -> list[Path]:

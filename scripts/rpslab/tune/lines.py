@@ -124,7 +124,7 @@ def _try_if_it_changes(
         why = without_value(obstacle, entry.key, entry.value) or "the lab may not write it here"
         line.settle("needs-host", _NEEDS_HOST if is_local and "root" not in why else why)
     elif all(_holds(entry, each.value, value) for each, value in now.items()):
-        line.settle("already-set", "stock has it already")
+        line.settle("already-set", "the host has it already")
     else:
         line.settings = list(now)  # all of a glob's keys, so that the run records which they were
         if first.value == entry.value:  # else the kernel ignored a part of it

@@ -93,12 +93,12 @@ def _round(planner: Planner, round: Tuning) -> Candidate:
     why = "; ".join(dict.fromkeys(barred.values()))
     if any(knob_for(knob).scope == "boot" for knob in changes) and not planner.options.tune_rounds:
         each.settings = []
-        return each.settle("needs-host", "it reboots the server in every set-up. --rounds tries it")
+        return each.settle("needs-host", "it reboots the server in every repeat. --rounds tries it")
     if changes:
         each.add(f"Left out: {', '.join(knob.key for knob in barred)} ({why})." * bool(barred))
         return each
     if len(barred) < len(knobs):
-        return each.settle("already-set", "stock has all of it that can be set here")
+        return each.settle("already-set", "the host has all of it that can be set here")
     machine_wide = any(knob_for(knob).scope in ("host", "boot") for knob in barred)
     return each.settle(
         "needs-host" if machine_wide or "consent" in why else "absent",

@@ -111,7 +111,7 @@ class Search:
             screen = self.evidence.screen(stages.screen("screen", stages.new, lines))
             self.duet = screen.plan.method == "duet"
             if why := screen.plan.why_interleaved:
-                self.notes.append(f"The arms were interleaved, since {why}.")
+                self.notes.append(f"The two servers ran one whole trial at a time, since {why}.")
             self._doubt(screen)
             fastest = Chooser(stages, self.evidence).choose(stages.new, screen, lines)
             for each in stages.new:

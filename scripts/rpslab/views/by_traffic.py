@@ -70,7 +70,9 @@ def _answer(effects: pd.DataFrame, sure: pd.DataFrame) -> View:
     said = [f"{row.change}: {in_words(row)}." for row in largest(sure)]
     if not said:
         judged = effects.verdict.isin(JUDGED).any()
-        said = ["No effect was confirmed under this traffic." if judged else "There is no verdict."]
+        said = [
+            "There was no clear effect under this traffic." if judged else "There is no verdict."
+        ]
     return finding(strong(said[0]), *(f" {each}" for each in said[1:]))
 
 
@@ -83,14 +85,9 @@ def comparisons(found: ChapterData) -> View:
             return note(f"This run has no other traffic. scripts/lab run {round.name} measures it.")
         return note("Not measured yet.") if round.knobs else headline.status(found)
 
-    def change(name: str) -> str:
-        stem = name.partition("-under-")[0]
-        variant = round.variants.get(name) or round.variants.get(stem)
-        return (round.change if stem == round.name else variant and variant.change) or stem
-
     rows = rows[under | (rows.role == "round")]
     rows = rows.assign(
-        change=[*map(change, rows.comparison)],
+        change=[*map(found.in_words, rows.comparison)],
         about=[*map(headline.traffic_words, rows.traffic)],
         ratio=rows.ratio.where(rows.verdict.isin(JUDGED)),
         note=rows.reason.where(~rows.verdict.isin(JUDGED)),
@@ -138,7 +135,7 @@ def diagnosis(found: ChapterData) -> View:
 
 
 def confirmation(found: ChapterData) -> View:
-    """The lines that a search kept, against none of them, on fresh set-ups."""
+    """The lines that a search kept, against none of them, measured afresh."""
     row: Any = next(found.judged.query("role == 'set'").itertuples(), None)
     if row is None:
         return note("There is no such measurement yet.")

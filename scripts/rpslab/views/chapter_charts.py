@@ -12,69 +12,120 @@ from rpslab.store.stacks import KERNEL
 from rpslab.views import flame, headline, machines
 from rpslab.views.cells import Cell, strong
 from rpslab.views.chapter_data import ChapterData
-from rpslab.views.display import View, note, paragraph
+from rpslab.views.display import View, folded, note, paragraph
 from rpslab.views.figures import chart
-from rpslab.views.origins import ARTICLES
 from rpslab.views.tabular import numbers
 from rpslab.views.testbed import conditions_view
 
 ESTIMATE = ["ratio", "low", "high", "verdict"]
+INDIRECT_EFFECTS = (
+    "A prediction assumes that all other work costs the same as before. But a change also moves "
+    "what stays in the processor's caches, and how many requests are served in one batch. The "
+    "lab does not measure those."
+)
 
 
 def results(found: ChapterData) -> View:
-    """The finding, then each comparison beside the published gains."""
-    ours = found.comparisons.query("role != 'step'")
-    if found.main:  # other traffic has a chart of its own
-        ours = ours[~ours.comparison.str.contains("-under-")]
-    how = [f"{row.setups:.0f} {row.method} set-ups" for row in ours.itertuples()]
-    ours = ours.assign(note=ours.reason.where(~ours.verdict.isin(JUDGED), how))
-    steps = headline.published_steps(found.round.published)
-    theirs = steps.assign(comparison=steps.source).dropna(subset="ratio")
-    rows = pd.concat([ours, theirs])[["comparison", *ESTIMATE, "note", "link"]]
-    drawn, origins = theirs, [ARTICLES[name] for name in theirs.article]
-    title = f"Change in {machines.figure_words(ours)}"
-    if ours.ratio.notna().any():
-        drawn, origins = rows, [*found.origins, *origins]
-        title += " in this run, with its 95% interval"
-    figure = charts.forest(drawn.reindex(columns=["comparison", *ESTIMATE, "note"]))
-    effects = found.effects
-    if found.main and len(machines.judged(found.of(effects, ""))):
-        effects = found.of(effects, "")
+    """The finding and its chart, then the run's other comparisons and the small print."""
     view = headline.headline(found) + headline.warnings(found)
-    view += machines.every_machine(effects, found.repeats)
-    view += chart(figure, rows, title, origins, fold=False) if len(rows) else View()
-    return view + conditions_view(found.run, found.round.name)
+    others = found.comparisons.query("role != 'step'")
+    effects = found.effects.query("role != 'step'")
+    if found.main or not len(others):
+        effects = found.of(effects, "")
+        view += _on_every_machine(found, effects)
+        # Other traffic has a chart of its own.
+        others = others[~others.comparison.astype(str).str.contains("-under-")]
+    if len(others) > bool(found.main):
+        view += _in_this_run(found, others)
+    return view + _small_print(found, effects)
+
+
+def _on_every_machine(found: ChapterData, effects: pd.DataFrame) -> View:
+    """The chapter's own comparison, beside the published gains."""
+    ours = machines.judged(effects)
+    ours = ours.assign(source=ours.machine, cited=[*map(machines.origin, ours.itertuples())])
+    theirs = headline.published_steps(found.round.published).dropna(subset="ratio")
+    rows = pd.concat([ours, theirs]).reindex(columns=["source", *ESTIMATE, "runs", "note", "cited"])
+    if rows.empty:
+        return View()
+    title = f"Change in {machines.figure_words(ours)}"
+    title += ", with its 95% interval" if len(ours) else ", as the articles published it"
+    view = chart(charts.forest(rows, "source"), rows, title, [*rows.cited])
+    if unchanged := headline.never_set(found.round.name, found.every_run, ours):
+        view += note(f"These machines could not change {unchanged}, so that part is not measured.")
+    return view
+
+
+def _in_this_run(found: ChapterData, rows: pd.DataFrame) -> View:
+    rows = rows.assign(
+        what=[*map(found.in_words, rows.comparison)],
+        note=rows.reason.where(~rows.verdict.isin(JUDGED)),
+    )
+    rows = rows[["what", *ESTIMATE, "confirmed", "comparison", "note", "link"]]
+    if rows.ratio.isna().all():
+        return folded("What this run could not measure", numbers(rows[["what", "note"]]))
+    title = f"Each change in this run: its effect on {machines.figure_words(found.judged)}"
+    return chart(charts.forest(rows, "what"), rows, title, found.origins)
+
+
+def _small_print(found: ChapterData, effects: pd.DataFrame) -> View:
+    view = conditions_view(found.run, found.round.name)
+    said = machines.small_print(effects, found.repeats)
+    if found.main and found.main.verdict in JUDGED and found.main.objective == "rate":
+        shared = " Both run on the same CPUs, so each gets about half of its usual rate."
+        said += note(
+            f"This run repeats the comparison {found.main.setups:.0f} times, each time with "
+            "fresh servers before and after the change. Its result is their geometric mean.",
+            shared if found.main.method == "duet" else "",
+        ) + numbers(found.setups(), "each repeat", found.origins)
+    return view + (folded("The repeats behind the result", said) if said.parts else View())
 
 
 def conditions(found: ChapterData) -> View:
     """Other machines' results, then the testbed, what was left out, and what changed."""
-    others = machines.every_machine(found.effects, found.repeats)
-    return others + conditions_view(found.run, found.round.name)
+    rows = found.effects.query("machines > 1 or runs > 1")
+    view = machines.small_print(found.effects, found.repeats)
+    if len(machines.judged(rows)):
+        rows = machines.without_invalid_figures(rows).assign(
+            what=[*map(found.in_words, rows.comparison)],
+            cited=[*map(machines.origin, rows.itertuples())],
+        )
+        shown = rows[["what", "machine", *ESTIMATE, "runs", "cited"]]
+        title = "On every machine, with the 95% interval"
+        figure = charts.forest(shown, "what", by="machine")
+        view = chart(figure, shown, title, machines.origins(rows)) + view
+    return view + conditions_view(found.run, found.round.name)
 
 
-def check(found: ChapterData, predicted: Mapping[str, float], comparison: str = "") -> View:
-    """Ratios that a chapter predicts, by their source, beside the one that it measured."""
+def check(
+    found: ChapterData,
+    predicted: Mapping[str, float],
+    comparison: str = "",
+    leaves_out: str = INDIRECT_EFFECTS,
+) -> View:
+    """Ratios that a chapter predicts, by their source, beside the one that it measured.
+    `leaves_out` says why a prediction may miss."""
     seen = found.of(found.judged, comparison)
     known = {source: ratio for source, ratio in predicted.items() if pd.notna(ratio)}
     if seen.empty:
         said = "This run has no measurement to set a prediction against."
         if comparison in found.round.variants:
-            said += f" It is a variant, which scripts/lab run {found.round.name} measures."
+            said += f" To measure it, use scripts/lab run {found.round.name}."
         return paragraph(said)
     row: Any = next(seen.itertuples())
     view = paragraph(f"The measured change was {interval(row)}.")
+    misses = {source: max(row.low - r, r - row.high) >= 0.0005 for source, r in known.items()}
     for source, ratio in known.items():
-        miss = 100 * max(row.low - ratio, ratio - row.high)
-        side = "above" if ratio > row.high else "below"
-        disagree = f"They disagree: that is {miss:.1f} points {side} the interval."
-        said = disagree if miss >= 0.05 else "They agree."
-        view += paragraph(f"From {source}, the prediction is {percent(ratio)}. ", strong(said))
+        miss = "That is too high." if ratio > row.high else "That is too low."
+        said = strong(miss if misses[source] else "They agree.")
+        view += paragraph(f"From {source}, the prediction is {percent(ratio)}. ", said)
+    view += paragraph(leaves_out) if any(misses.values()) else View()
     for source in predicted.keys() - known.keys():
         view += note(f"This run lacks what a prediction from {source} needs.")
     guesses = pd.DataFrame({"basis": [*known], "ratio": [*known.values()]}, dtype=object)
     rows = pd.concat([seen.assign(basis="measured"), guesses.assign(verdict="predicted")])
     rows = rows[["basis", *ESTIMATE]].astype({"ratio": float})
-    title = f"Measured and predicted: {row.comparison}"
+    title = "Measured and predicted"
     drawn = chart(charts.forest(rows, "basis"), rows, title, found.origins)
     return view + drawn if known else view
 
@@ -84,12 +135,12 @@ def flame_graph(found: ChapterData, comparison: str = "") -> View:
     stacks, name = found.stacks(comparison), found.chosen(comparison)
     if stacks.empty:
         return paragraph(f"There is no flame graph: {_why_no_profile(found, name).rstrip('.')}.")
-    title, frames = f"Where the server's CPU time goes: {name}", found.round.frames
+    title, frames = "Where the server's CPU time goes", found.round.frames
     view = flame.flame_graph(stacks, title, found.origins, frames, _drift(found, name))
     shares = [found.under(frame, comparison=name).share for frame in frames]
     named = pd.DataFrame(
         [[*each, "" if each.any() else "absent here"] for each in shares],
-        columns=["a_share", "b_share", "note"],
+        columns=["Before: share", "After: share", "note"],
     )
     named.insert(0, "function", frames)
     files = Cell("Folded stacks, SVGs and perf's warnings", link=found.link(name))
@@ -100,7 +151,7 @@ def explain(found: ChapterData, comparison: str = "") -> View:
     """The functions whose own cost moved most."""
     stacks, name = found.stacks(comparison), found.chosen(comparison)
     if stacks.arm.nunique() < 2:
-        return note("With no profile of each arm, the functions' costs cannot be compared.")
+        return note("There are no profiles from before and after the change to compare.")
     own, shift = flame.costs(stacks, own=True), _drift(found, name)
     most = own.loc[(own.b - own.a * shift).abs().nlargest(8).index]
     most = most.rename(lambda f: f.removesuffix(KERNEL) if KERNEL in f else f"{f} (user)")
@@ -110,11 +161,11 @@ def explain(found: ChapterData, comparison: str = "") -> View:
     title = "The functions whose own CPU time moved most"
     said = (
         f"Under perf, a request took {own.a.sum():,.0f} ns before and {own.b.sum():,.0f} ns "
-        "after. That is one profile of each arm: for the size of the effect, trust the ratio."
+        "after. That is a single sample of each, so trust the chart at the top for the size."
     )
     if shift != 1:
         said += (
-            f" The median function moved by {percent(shift)}; those shown moved most beyond that."
+            f" A typical function moved by {percent(shift)}; those shown moved most beyond that."
         )
     return chart(figure, rows, title, found.origins) + note(said)
 
@@ -122,11 +173,11 @@ def explain(found: ChapterData, comparison: str = "") -> View:
 def waterfall(found: ChapterData) -> View:
     """The ladder: each round on top of those before it."""
     steps = found.comparisons.query("role == 'step'")[["subject", *ESTIMATE, "link"]]
-    steps = steps.rename(columns={"subject": "round"})
+    steps = steps.rename(columns={"subject": "tuning"})
     if steps.empty:
-        return paragraph("The ladder is not measured.")
-    title = "The ladder: each round on top of those before it"
-    return chart(charts.waterfall(steps, "round"), steps, title, found.origins)
+        return paragraph("The steps are not measured.")
+    title = "What each tuning adds to those above it"
+    return chart(charts.waterfall(steps, "tuning"), steps, title, found.origins)
 
 
 def _drift(found: ChapterData, name: str) -> float:

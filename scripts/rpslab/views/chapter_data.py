@@ -118,6 +118,12 @@ class ChapterData:
         main = [self.main.comparison] if self.main else self.tables.stacks.comparison
         return name or str(next(iter([*main, *stored]), ""))
 
+    def in_words(self, comparison: str) -> str:
+        """What a comparison changes, if the chapter says; else its name."""
+        declared = {self.round.name: self.round, **self.round.variants, **self.round.controls}
+        names = (comparison, comparison.partition("-under-")[0])
+        return next(filter(None, (declared[n].change for n in names if n in declared)), names[1])
+
     def of(self, table: pd.DataFrame, comparison: str) -> pd.DataFrame:
         return table[table.comparison == self.chosen(comparison)]
 

@@ -14,7 +14,10 @@ from rpslab.charts.style import TEMPLATE, label
 from rpslab.views.cells import Cell
 from rpslab.views.display import Part, View, folded, inline, markup
 from rpslab.views.origins import Origin
-from rpslab.views.tabular import csv_lines, numbers
+from rpslab.views.tabular import csv_lines, download, numbers
+
+# Around each chart with its caption and table, so that the site can move one up the page.
+CHART_BEGINS, CHART_ENDS = "<!-- chart -->", "<!-- end of chart -->"
 
 
 def caption(title: str, origins: Iterable[Origin]) -> View:
@@ -63,9 +66,22 @@ def chart(
     figure: go.Figure, table: pd.DataFrame, title: str, origins: Sequence[Origin], fold: bool = True
 ) -> View:
     """Any figure, with the table of the numbers in it (folded, unless the table is the point)."""
-    below = numbers(table, title, origins)
-    drawn = plot(title, figure) if figure.data else View()
-    return caption(title, origins) + drawn + (folded("Table and CSV", below) if fold else below)
+    if not figure.data:
+        return caption(title, origins) + numbers(table, title, origins)
+    return _framed(plot(title, figure), table, title, origins, fold)
+
+
+def _framed(
+    drawn: View, table: pd.DataFrame, title: str, origins: Sequence[Origin], fold: bool = True
+) -> View:
+    above, rows = caption(title, origins), numbers(table)
+    below = folded("Table", rows) if fold else rows
+    below += download("".join(csv_lines(table, origins)), title)
+    return (
+        markup(CHART_BEGINS + above.html, str(above))
+        + drawn
+        + markup(f'<div class="rl-below">{below.html}</div>{CHART_ENDS}', str(below))
+    )
 
 
 def explorer(
@@ -93,5 +109,4 @@ def explorer(
     if pick:
         spec |= {"pick": columns.title(pick), "names": [*map(label, table[pick])]}
     first = figures.get("\n".join(str(menu["start"]) for menu in controls), figures[keys[0]])
-    below = folded("Table and CSV", numbers(table, title, origins))
-    return caption(title, origins) + mount(title, spec, first) + below
+    return _framed(mount(title, spec, first), table, title, origins)

@@ -1,5 +1,6 @@
 """A chapter's finding in a sentence or two, computed from its results."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -10,14 +11,15 @@ from rpslab.analysis.pooling import is_smoke
 from rpslab.analysis.tables import Tables
 from rpslab.analysis.verdicts import Result
 from rpslab.chapters.round import Published, Round
-from rpslab.charts.columns import counted, interval, listed, percent, rounded
+from rpslab.charts.columns import counted, listed, percent, roughly, rounded
 from rpslab.charts.rows import JUDGED
 from rpslab.model.traffic import Traffic
 from rpslab.model.traffic_files import built_in_traffic
 from rpslab.views import machines
-from rpslab.views.cells import Value, strong
+from rpslab.views.cells import Cell, Value, strong
 from rpslab.views.chapter_data import ChapterData
 from rpslab.views.display import View, finding, join, warning
+from rpslab.views.origins import ARTICLES
 
 P99_WORTH_SAYING = 1.1
 _NO_VERDICT = {
@@ -27,6 +29,21 @@ _NO_VERDICT = {
     "client-limited": "No verdict: the load generator was the limit.",
     "invalid": "No verdict: the trials were invalid.",
 }
+
+
+@dataclass(frozen=True)
+class Harm:
+    words: str  # a sentence, with no full stop
+    times: float  # how much worse, to rank harms by
+    run: str
+
+    @property
+    def said(self) -> list[Value]:
+        return [self.words, " (", Cell("see the run", link=f"../docs/runs/{self.run}.md"), ")."]
+
+    @property
+    def as_a_but(self) -> list[Value]:
+        return [f" But {self.words[0].lower()}{self.words[1:]}", *self.said[1:]]
 
 
 def traffic_words(kind: str) -> str:
@@ -44,17 +61,20 @@ def published_steps(repeated: Published) -> pd.DataFrame:
     name = "step " + steps["round"].astype(str) + ", " + steps.round_name
     source = steps.article.str.title() + ", " + steps.processor
     return steps.assign(
-        source=source.mask(shared, source + ", combined step"),
+        source=source.mask(shared, source + ", with other changes"),
         verdict="published",
         shared=shared,
+        cited=steps.article.map(ARTICLES),
         note=name.mask(shared, name + "; it has other changes in it too"),
-    )[["source", "ratio", "verdict", "note", "rate", "article", "processor", "shared"]]
+    )[["source", "ratio", "verdict", "note", "rate", "article", "processor", "shared", "cited"]]
 
 
 def headline(found: ChapterData) -> View:
-    """The finding, with any harm that the same knobs did, and what the articles published."""
-    said = no_claim(found) or _ours(found)
-    return finding(*said, *(f" {harm}" for harm in costs(found)), _theirs(found.round.published))
+    """The finding, with the worst harm that the same knobs did. With none, the articles' gain."""
+    if said := no_claim(found):
+        return finding(*said, _theirs(found.round.published))
+    worst = costs(found)[:1]
+    return finding(*_ours(found), *(piece for harm in worst for piece in harm.as_a_but))
 
 
 def status(found: ChapterData) -> View:
@@ -66,11 +86,11 @@ def warnings(found: ChapterData) -> View:
     texts = [*filter(None, found.comparisons.warning.dropna())][:1]
     stored = found.run.experiments(found.round.name) if found.run else []
     if any(edited(found.round, each.plan) for each in stored):
-        texts.append("The round has been edited since this run. The figures are for it as it was.")
+        texts.append("The chapter's settings were edited since this run, which used the old ones.")
     return join(map(warning, texts))
 
 
-def costs(found: ChapterData) -> list[str]:
+def costs(found: ChapterData) -> list[Harm]:
     return harms(found.round.name, found.every_run, found.run.manifest.server) if found.run else []
 
 
@@ -104,39 +124,47 @@ def _no_verdict(row: Any) -> list[Value]:
 def _ours(found: ChapterData) -> list[Value]:
     main, round = found.main, found.round
     if main is None or (main.verdict == "skipped" and len(found.judged)):
-        return _among_several(found.comparisons)
+        return _among_several(found)
     if main.verdict not in JUDGED:
         return _no_verdict(main)
     if main.role == "a-a":
-        did = "tied with" if main.verdict == JUDGED[-1] else "wrongly differed from"
-        figure = "rate" if main.objective == "rate" else "speed"
-        size = f". On {main.machine}, its {figure} changed by {interval(main)}."
-        return [strong(f"Untouched, {main.server} {did} itself"), size]
-    change = round.change or ("The whole ladder" if main.role == "ladder" else "This round")
-    each = machines.judged(found.of(found.effects, main.comparison))
-    said = f"{baseline(round)}. {machines.sizes(each)}"
-    if unchanged := never_set(round.name, found.every_run, each):
-        said += f" That is without {unchanged}, which the testbed could not change."
-    return [strong(machines.answer(change, each)), said]
+        return _against_itself(main)
+    change = round.change or ("Stacking every tuning" if main.role == "ladder" else "This tuning")
+    claim, rest = machines.answer(change, machines.judged(found.of(found.effects, main.comparison)))
+    return [strong(claim), rest, baseline(round)]
 
 
-def _among_several(rows: pd.DataFrame) -> list[Value]:
+def _against_itself(row: Any) -> list[Value]:
+    server = machines.server_words(row.server)
+    if row.verdict != JUDGED[-1]:
+        wrong = f"The method failed: it found one copy of {server} {machines.size([row.ratio])}"
+        return [strong(wrong), f" than an identical copy, on {row.machine}."]
+    resolved = roughly([(row.high - row.low) / 2])
+    return [
+        strong(f"Two identical copies of {server} tied, as they should."),
+        f" On {row.machine}, the method can detect a change of about {resolved}.",
+    ]
+
+
+def _among_several(found: ChapterData) -> list[Value]:
+    rows = found.comparisons
     judged = machines.judged(rows)
-    moved = judged[judged.verdict != "no-detectable-effect"]
-    named = listed(map("{} ({})".format, moved.comparison, map(percent, moved.ratio)))
-    said = f" found an effect on {rows.machine.iloc[0]}" + (f": {named}." if len(moved) else ".")
-    if doubtful := [*moved.comparison[~moved.confirmed.eq(True)]]:
-        said += f" Among so many, {listed(doubtful)} may be chance."
+    sure = judged[(judged.verdict != JUDGED[-1]) & judged.confirmed.eq(True)]
+    server = machines.server_words(rows.server.iloc[0])
+    claim = f"{len(sure) or 'None'} of {len(judged)} changes made a clear difference to {server}"
+    said = f" on {rows.machine.iloc[0]}."
+    for row in sure.loc[(sure.ratio - 1).abs().nlargest(2).index].itertuples():
+        said += f" {found.in_words(str(row.comparison))} made it {machines.size([row.ratio])}."
     if others := len(rows) - len(judged):
-        said += f" Another {others} gave no verdict."
-    return [strong(f"{len(moved) or 'None'} of {len(judged)} comparisons"), said]
+        said += f" Another {others} could not be judged there."
+    return [strong(claim), said]
 
 
 def baseline(round: Round) -> str:
-    """A clause that names what the round is measured against, unless that is stock."""
+    """A sentence that names what the round is measured against, unless that is stock."""
     if not (round.against or round.baseline):
         return ""
-    return f", against {round.baseline or 'its own starting point, not stock'}"
+    return f" That is against {round.baseline or 'a starting point of its own'}."
 
 
 def never_set(chapter: str, lab: Tables, effects: pd.DataFrame) -> str:
@@ -166,7 +194,7 @@ def _newest_results(chapter: str, lab: Tables, server: str) -> dict[str, dict[st
     return newest
 
 
-def _longer_tail(chapter: str, lab: Tables, server: str) -> str:
+def _longer_tail(chapter: str, lab: Tables, server: str) -> list[Harm]:
     """The round's worst cost at p99, if its set-ups show one. A duet's pauses are in its
     latencies, so the times that are quoted come from each arm alone."""
     rises = [
@@ -175,25 +203,30 @@ def _longer_tail(chapter: str, lab: Tables, server: str) -> str:
         if (rise := result.change_in("p99_us")) and (rise.low or 0) > P99_WORTH_SAYING
     ]
     if not rises:
-        return ""
+        return []
     ratio, worst = max(rises, key=lambda each: each[0])
-    if len(worst.solo) < 2:
-        return f"p99 latency rose by {percent(ratio)}"
-    before, after = (rounded(worst.solo[arm].p99_us / 1000) for arm in "ab")
-    return f"p99 latency rose from {before} ms to {after} ms, with each server run alone"
+    rose = f"by {roughly([ratio - 1])}"
+    if len(worst.solo) == 2:
+        before, after = (rounded(worst.solo[arm].p99_us / 1000) for arm in "ab")
+        rose = f"from {before} ms to {after} ms"
+    return [Harm(f"Its p99 latency rose {rose}", ratio, worst.experiment.run.id)]
 
 
-def harms(chapter: str, lab: Tables, server: str) -> list[str]:
-    """Where the round's own knobs were measured to do harm, with the range over machines."""
-    said = [f"Its {tail}."] if (tail := _longer_tail(chapter, lab, server)) else []
+def harms(chapter: str, lab: Tables, server: str) -> list[Harm]:
+    """Where the round's own knobs were measured to do harm, the worst first."""
+    found = _longer_tail(chapter, lab, server)
     for when, each in _newest_results(chapter, lab, server).items():
-        slower = [r.estimate.ratio for r in each.values() if r.verdict == "slower" and r.estimate]
+        slower = {
+            result.experiment.run.id: result.estimate.ratio
+            for result in each.values()
+            if result.verdict == "slower" and result.estimate
+        }
         if when and slower:
-            size = machines.spread(pd.DataFrame({"ratio": slower}))
             some = f" on {len(slower)} of {len(each)} machines" if len(slower) < len(each) else ""
-            by_rate = all(result.plan.judged_by == "rate" for result in each.values())
-            said.append(f"{when}, it lowered the {'rate' if by_rate else 'speed'}{some}: {size}.")
-    return said
+            words = f"{when}, it made the server {machines.size(slower.values())}{some}"
+            worst = min(slower, key=slower.__getitem__)
+            found.append(Harm(words, 1 / slower[worst], worst))
+    return sorted(found, key=lambda harm: -harm.times)
 
 
 def _when(chapter: str, own: Result | None, other: Result) -> str | None:
@@ -201,7 +234,7 @@ def _when(chapter: str, own: Result | None, other: Result) -> str | None:
     if other is own:
         return ""
     if (plan.role, plan.subject) == ("step", chapter):
-        return "On top of the rounds before it in the ladder"
+        return "Stacked on other tunings"
     if not own or (plan.chapter, plan.changes) != (chapter, own.plan.changes):
         return None
     if "-under-" in other.name:

@@ -1,20 +1,25 @@
 """What several machines, and repeats on one, say together. `rows` are from `lab.effects`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
-from rpslab import charts
-from rpslab.analysis.tables import Tables
-from rpslab.charts.columns import counted, interval, listed, percent
+from rpslab.analysis.tables import OUR_SERVER, Tables
+from rpslab.charts.columns import counted, listed, percent, roughly
 from rpslab.charts.rows import JUDGED
 from rpslab.model.objective import objective_named
 from rpslab.views.cells import Cell
 from rpslab.views.display import View, note
-from rpslab.views.figures import chart
 from rpslab.views.origins import Origin
 
-_DID = {"faster": "faster", "slower": "slower", JUDGED[-1]: "no detectable effect"}
+OUTCOMES = {
+    JUDGED[-1]: "no measurable difference",
+    "not-confirmed": "could be chance",
+    "faster-on-some": "faster on some machines",
+    "slower-on-some": "slower on some machines",
+    "depends-on-the-machine": "depends on the machine",
+}
 
 
 def judged(rows: pd.DataFrame) -> pd.DataFrame:
@@ -51,66 +56,57 @@ def outcome(rows: pd.DataFrame) -> str:
     return f"{way}-on-some" if rows.agree.all() else "depends-on-the-machine"
 
 
-def answer(change: str, rows: pd.DataFrame) -> str:
-    server, found = rows.server.iloc[0], outcome(rows)
-    every = {1: "", 2: " on both machines"}.get(len(rows), f" on all {len(rows)} machines")
-    if found == JUDGED[-1]:
-        return f"{change} had no detectable effect on {server}{' on any machine' if every else ''}"
-    if found == "not-confirmed":
-        return f"{change} had no confirmed effect on {server}"
+def server_words(server: str) -> str:
+    return "our test server" if server == OUR_SERVER else server
+
+
+def size(ratios: Iterable[float]) -> str:
+    """Of ratios that are all on one side of 1, as in "10% to 14% faster"."""
+    each = [*ratios]
+    return f"{roughly(abs(ratio - 1) for ratio in each)} {'faster' if each[0] > 1 else 'slower'}"
+
+
+def answer(change: str, rows: pd.DataFrame) -> tuple[str, str]:
+    """What a change did on these machines: the claim, and the rest of its sentence or two."""
+    server, found, count = server_words(rows.server.iloc[0]), outcome(rows), len(rows)
+    where = f" on {rows.machine.iloc[0]}" if count == 1 else f" on each of {count} machines"
+    if found in (JUDGED[-1], "not-confirmed"):
+        rest = f"It measured {spread(rows)}, which could be chance."
+        if found == JUDGED[-1] and rows.high.max() > 1:
+            rest = f"If there is a gain, it is under {roughly([rows.high.max() - 1])}."
+        where = where.replace("each of", "any of")
+        return f"{change} made no clear difference to {server}", f"{where}. {rest}"
     if found in JUDGED:
-        return f"{change} made {server} {found}{every}"
-    each = listed(f"{_DID[str(way)]} on {n}" for way, n in rows.verdict.value_counts().items())
-    return f"{change} got different verdicts for {server} on different machines: {each}"
-
-
-def sizes(rows: pd.DataFrame) -> str:
-    each = listed(
-        f"{interval(row)} on {row.machine}" + (f", over {row.runs} runs" if row.runs != 1 else "")
-        for row in rows.itertuples()
-    )
-    figure = "rate" if set(rows.objective) == {"rate"} else figure_words(rows)
-    said = f"Its {figure} changed by {each}."
-    if outcome(rows) == "not-confirmed":
-        said += " Among a run's many comparisons, one that only just misses zero may be chance."
-    if len(rows) > 1:
-        differ = " The machines disagree: they differ by more than their intervals allow."
-        said += " The machines agree, within their intervals." if rows.agree.all() else differ
-    return said
+        return f"{change} made {server} {size(rows.ratio)}", f"{where}."
+    moved = rows[rows.verdict != JUDGED[-1]]
+    ways = [
+        f"{size(each.ratio)} on {counted(len(each), 'machine')}"
+        for _, each in moved.groupby("verdict")
+    ]
+    others = "the other" + ("s" if count - len(moved) > 1 else "")
+    rest = f" On {others}, it made no measurable difference." if len(moved) < count else ""
+    return f"{change} made {server} {listed(ways)}", f".{rest}"
 
 
 def origins(rows: pd.DataFrame) -> list[Origin]:
     newest = rows.sort_values("run").drop_duplicates("machine", keep="last")
-    return [
-        Origin("measured", str(row.machine), f"../docs/runs/{row.run}.md", f", {row.server}")
-        for row in newest.itertuples()
-    ]
+    return [*map(origin, newest.itertuples())]
 
 
-def every_machine(rows: pd.DataFrame, repeats: pd.DataFrame) -> View:
-    """One comparison or several, in one chart; nothing if one run is all that there is."""
-    passed: Sequence[str] = [*dict.fromkeys("; ".join(filter(None, rows.passed_over)).split("; "))]
+def origin(row: Any) -> Origin:
+    return Origin("measured", row.machine, f"../docs/runs/{row.run}.md", f", {row.server}")
+
+
+def small_print(rows: pd.DataFrame, repeats: pd.DataFrame) -> View:
+    """Which runs a chart of these rows pools or leaves out."""
+    passed = [*dict.fromkeys("; ".join(filter(None, rows.passed_over)).split("; "))]
     view = note(f"Not counted: {listed(passed)}.") if any(passed) else View()
-    rows = rows[(rows.machines > 1) | (rows.runs > 1)]
-    if judged(rows).empty:
-        return view
     one = rows.comparison.nunique() == 1
-    shown = ["machine", "ratio", "low", "high", "verdict", "runs"]
-    table = without_invalid_figures(rows[shown if one else ["comparison", *shown, "agree"]])
-    table = table.rename(columns={"agree": "machines_agree"})
-    figure = charts.forest(table, "machine") if one else charts.forest(table, by="machine")
-    title = "On every machine, with the 95% interval"
-    view = chart(figure, table, title, origins(rows), fold=not one) + view
-    if not one and (tested := rows.dropna(subset="agree")).size:
-        differ = tested[~tested.agree.astype(bool)].comparison.unique()
-        count = f"{len(differ)} of {counted(tested.comparison.nunique(), 'comparison')}"
-        which = f": {listed(differ)}" if len(differ) else ""
-        view += note(f"The machines disagree on {count}{which}.")
     for machine, runs in repeats[repeats.comparison.isin(rows.comparison)].groupby("machine"):
         each = f", which gave {listed(map(percent, runs.ratio))}" if one else ""
         view += note(
-            f"The interval for {machine} pools {runs.run.nunique()} runs{each}. It includes the "
-            "drift between them."
+            f"The figure for {machine} is the average of {runs.run.nunique()} runs{each}. Its "
+            "interval allows for the drift between them."
         )
     differs = Cell("What differs between the machines", link="../docs/runs.md#machines")
     return view + (note(differs, ".") if rows.machine.nunique() > 1 else View())
@@ -122,18 +118,18 @@ def certainty(lab: Tables, server: str) -> str:
         rows[(rows.role == "round") & (rows.server == server)]
         for rows in (lab.repeats, lab.effects)
     )
-    said = "No round has been rerun on one machine, so the drift between runs is not known."
+    said = "No tuning has been measured twice on one machine, so the drift is not known."
     if len(repeats):
         furthest = 100 * (repeats.ratio - repeats.others_ratio).abs().max()
         said = (
-            f"When a tuning was measured again on the same machine, a run's gain was up to "
-            f"{furthest:.1f} percentage points from the average of the other runs. Its 95% "
-            f"interval held that average in {repeats.held_others.sum()} of {len(repeats)} runs."
+            f"Repeat a run on the same machine, and a gain moves by up to {furthest:.1f} "
+            "percentage points. A run's 95% interval contained the average of the other runs in "
+            f"{repeats.held_others.sum()} of {len(repeats)} cases."
         )
     tested = effects.dropna(subset="agree").drop_duplicates("chapter")
     if len(tested):
         said += (
-            f" Machines disagreed on {len(tested) - tested.agree.sum()} of the "
-            f"{counted(len(tested), 'tuning')} that more than one of them measured."
+            f" The machine matters too: {len(tested) - tested.agree.sum()} of "
+            f"{counted(len(tested), 'tuning')} had a clearly different effect on another one."
         )
     return said

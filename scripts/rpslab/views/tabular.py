@@ -24,7 +24,7 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[Value]], csv_name: str 
 def numbers(frame: pd.DataFrame, csv_name: str = "", origins: Iterable[Origin] = ()) -> View:
     """A DataFrame as a table. A column `link` becomes the link of the first column."""
     links = frame.reindex(columns=["link"]).link.astype(object).fillna("")
-    shown = frame.drop(columns="link", errors="ignore")
+    shown = frame.drop(columns=columns.UNSHOWN, errors="ignore")
     scales = columns.scales(shown)
 
     def cell(column: str, value: object, link: str) -> Cell:
@@ -44,15 +44,22 @@ def numbers(frame: pd.DataFrame, csv_name: str = "", origins: Iterable[Origin] =
 
 
 def csv_lines(frame: pd.DataFrame, origins: Iterable[Origin]) -> list[str]:
-    """The header, then a line for each row, with its numbers in the units of the page."""
+    """The header, then a line for each row, with its numbers in the units of the page.
+
+    A row draws on all of `origins`, unless a column `cited` gives each its own.
+    """
     plain = {}
-    for column, scale in columns.scales(frame.drop(columns="link", errors="ignore")).items():
+    for column, scale in columns.scales(
+        frame.drop(columns=columns.UNSHOWN, errors="ignore")
+    ).items():
         values = frame[column]
         if pd.api.types.is_float_dtype(values):
             values = scale.plotted(values).round(4)
         header = columns.title(column) + (f", {scale.suffix}" if scale.suffix else "")
         plain[header] = [None if pd.isna(value) else value for value in values]
-    if said := "; ".join(map(str, dict.fromkeys(origins))):
+    if "cited" in frame:
+        plain["Origin"] = [*map(str, frame.cited)]
+    elif said := "; ".join(map(str, dict.fromkeys(origins))):
         plain["Origin"] = [said] * len(frame)
     return [csv_text([line]) for line in [list(plain), *zip(*plain.values(), strict=True)]]
 

@@ -8,10 +8,15 @@ from rpslab.store.records import Plan
 from rpslab.store.runs import Run
 from rpslab.views.cells import Value, mono, strong
 from rpslab.views.display import View, folded, join, note, paragraph, warning
+from rpslab.views.headline import Harm
 from rpslab.views.origins import raw_link
 from rpslab.views.tabular import table
 
 _NO_RUN = "No run holds this chapter yet."
+_BASELINES = {
+    "articles": " The untuned baseline imitates the host that the articles began with.",
+    "host": " The untuned baseline is a copy of that machine's own network settings.",
+}
 
 
 def hosts_view(run: Run | None) -> View:
@@ -34,11 +39,11 @@ def build_view(run: Run | None) -> View:
     if run is None:
         return View()
     tools = run.manifest.tools
-    compiler = f" The host's compiler: {tools['cc']}." if "cc" in tools else ""
+    compiler = f" The host's compiler is {tools['cc']}." if "cc" in tools else ""
     return note(
-        f"Run with {run.manifest.server}, and the lab at commit ",
+        "Measured with the lab at commit ",
         mono(run.manifest.commit[:12], raw_link(run, run.folder / "manifest.json")),
-        f".{compiler} Load: wrk {tools.get('wrk', '')}.",
+        f".{compiler}",
     )
 
 
@@ -57,12 +62,6 @@ def conditions_view(run: Run | None, chapter: str) -> View:
     plans = [e.plan for e in run.experiments(chapter) if not e.plan.not_run] if run else []
     if not (run and plans):
         return View()
-    server, *clients = (len(host.used_cpus) or host.cpus for host in run.hosts.values())
-    stock = {
-        "articles": ", where stock is a reconstruction of the articles' starting host",
-        "host": ", where stock is a copy of that machine's own network settings",
-    }.get(run.manifest.start_from, "")
-    local = f" They were namespaces of one machine, joined by a veth pair{stock}."
     missing: dict[str, dict[str, None]] = {}
     for plan in plans:
         for name, why in (plan.left_out | {arm.name: arm.left_out for arm in plan.arms}).items():
@@ -71,15 +70,23 @@ def conditions_view(run: Run | None, chapter: str) -> View:
     changes = table(["Comparison", "Before → after"], pairs)
     return join(
         [
-            note(
-                f"The server had {counted(server, 'CPU')}, and the clients {sum(clients)}.",
-                local if run.manifest.target == "local" else "",
-            ),
+            note(_testbed(run, plans)),
             *(note(f"Left out, since {w}: ", mono(", ".join(n))) for w, n in missing.items() if w),
             *map(note, run.manifest.notes),
             folded("What changed", changes) if pairs else View(),
         ]
     )
+
+
+def _testbed(run: Run, plans: Sequence[Plan]) -> str:
+    if all(plan.generator == "messages" for plan in plans):
+        return "The sender and the receiver were two processes on one machine, with no network."
+    server, *clients = (len(host.used_cpus) or host.cpus for host in run.hosts.values())
+    said = f"The server had {counted(server, 'CPU')}, and the clients had {sum(clients)}."
+    if run.manifest.target == "local":
+        said += " Both were on one machine, joined by a virtual cable (a veth pair)."
+        said += _BASELINES.get(run.manifest.start_from, "")
+    return said
 
 
 def changed(plan: Plan) -> str:
@@ -93,8 +100,8 @@ def changed(plan: Plan) -> str:
     return "; ".join(said) or "nothing"
 
 
-def risk_view(round: Round, harms: Sequence[str]) -> View:
-    view = join(warning(strong("Measured cost. "), harm) for harm in harms)
+def risk_view(round: Round, harms: Sequence[Harm]) -> View:
+    view = join(warning(strong("Measured cost. "), *harm.said) for harm in harms)
     if round.risk:
         view += warning(strong("Risk. "), round.risk) + paragraph(
             "On a host that the lab did not create, it runs only with ",
@@ -102,9 +109,9 @@ def risk_view(round: Round, harms: Sequence[str]) -> View:
             ".",
         )
     else:
-        view += paragraph("This round weakens no security and cannot cut off the host.")
+        view += paragraph("This tuning weakens no security and cannot cut off the host.")
     undo = (
-        "The lab saves each old value before it writes a new one, and writes it back when the "
-        "set-up ends. After a crash, "
+        "The lab saves each old value before it writes a new one, and writes it back when it "
+        "has measured. After a crash, "
     )
     return view + paragraph(undo, mono("scripts/lab restore"), " does the same.")

@@ -15,7 +15,7 @@ from rpslab.cli.comparison_report import ComparisonReport
         (1.0, {}, "pass", "rules out a loss of 3%"),
         (0.9, {}, "fail", "beyond a loss of 3%"),
         (0.978, {}, "undecided", "-p setups 2"),
-        (0.97, {}, "undecided", "over 99 set-ups"),
+        (0.97, {}, "undecided", "over 99 repeats"),
         (1.5, {"setups": 8}, "undecided", "inconclusive"),
         (0, {}, "fail", "beyond a loss of 3%"),
     ],

@@ -40,8 +40,9 @@ def test_results_gives_the_rows_that_the_first_release_gave():
     lines = (ROOT / "scripts/tests/core/frozen/released-rows.jsonl").read_text().splitlines()
     columns, *then = map(json.loads, lines)
     now = json.loads(lab("results", "--json", "--data", ROOT / "data").stdout)
-    for row in now:  # a machine's id is added where two would share a name
-        row["machine"] = re.sub(r", \w{6}\)", ")", row["machine"])
+    for row in now:  # the words for people have changed
+        row["machine"] = f"{row['machine'].partition(',')[0]} (local)"
+        row["reason"] = row["reason"].replace(" repeats", " set-ups")
     still_stored = {row["run"] for row in now} & {row[0] for row in then}
     assert still_stored
     for run in still_stored:

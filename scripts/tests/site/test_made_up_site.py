@@ -64,6 +64,7 @@ def lab(tmp_path_factory):
     for name in STUBS:
         (lab / f"docs/{name}.md").write_text(f"# {name}\n\n## A run")
     write_notebook(lab / "notebooks/15-all-together.ipynb", [("markdown", "# The ladder")])
+    write_notebook(lab / "notebooks/26-real-service.ipynb", [("markdown", "# A service")])
     write_notebook(lab / "notebooks/29-settings.ipynb", [("markdown", "# The settings")])
     write_chapter(lab, "import plotly.graph_objects as go\ngo.Figure(go.Bar(y=[1, 2])).show()")
 
@@ -98,23 +99,30 @@ def article(site, name):
 
 def test_the_home_page_answers_and_each_row_leads_to_its_chapter(visitor):
     page = visitor.open("index.html")
-    expect(page.locator(".rl-finding").first).to_contain_text("jsond faster: Netfilter (+25.0%)")
+    expect(page.locator(".rl-finding").first).to_contain_text("Netfilter gained 25%")
     expect(page.locator("article")).to_contain_text(f"git clone {REPOSITORY}")
     row = visitor.draw_charts()[0].locator(".ytick text")
     row.evaluate("row => row.scrollIntoView({block: 'center'})")
     box = row.bounding_box()
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     expect(page.locator("h1")).to_contain_text("Netfilter")
-    expect(page.locator(".rl-finding")).to_contain_text("faster. Its rate changed by +25.0%")
+    expect(page.locator(".rl-finding")).to_contain_text("25% faster")
     page.locator(".rl-switch a").click()
-    expect(page.locator(".rl-finding")).to_contain_text("slower. Its rate changed by −10.0%")
+    expect(page.locator(".rl-finding")).to_contain_text("10% slower")
 
 
-def test_a_chapter_is_an_article_with_its_code_folded(site):
+def test_one_switch_shows_all_the_code(visitor):
+    page = visitor.open("chapters/netfilter.html")
+    expect(page.locator(".rl-source:visible")).to_have_count(0)
+    page.get_by_label("Show the notebook's code").check()
+    expect(page.locator(".rl-source:visible")).to_have_count(7)
+    expect(page.locator(".rl-source").nth(1)).to_contain_text("nf_hook_slow")
+
+
+def test_a_chapter_is_an_article(site):
     chapter = article(site, "chapters/netfilter.html")
     links = [link["href"] for link in chapter.select(".admonition a")]
     assert links == ["intel-vs-graviton.html", "../credits.html"]
-    assert "nf_hook_slow" in chapter.select("details.rl-source:not([open])")[1].text
     assert len(chapter.select(".rl-chart")) == 4  # the last is a bare plotly figure
     assert [link for page in pages(site) for link in dead_links(page)] == []
 
@@ -144,10 +152,11 @@ def test_a_flame_graph_takes_the_keyboard_and_keeps_its_zoom(visitor):
     page = visitor.open("chapters/netfilter.html")
     graph = visitor.draw_charts()[2]
     graph.locator(".rl-plot").focus()
-    for key in ["ArrowUp"] * 3 + ["Enter"]:
+    for key in ["ArrowDown"] * 3 + ["Enter"]:
         page.keyboard.press(key)
     expect(graph.locator(".rl-detail")).to_contain_text("send: 80.0% of samples")
     graph.get_by_role("button", name="After").click()
+    expect(graph.locator(".rl-detail")).not_to_contain_text("80.0%")
     expect(graph.locator(".slice")).to_have_text(["send", "do_syscall_64", "tcp_sendmsg"])
     graph.get_by_role("button", name="Difference").click()
     expect(graph.get_by_role("status")).to_contain_text("cost less per request")
@@ -159,7 +168,7 @@ def test_a_flame_graph_takes_the_keyboard_and_keeps_its_zoom(visitor):
 def test_on_a_phone_a_tap_gives_the_row_under_the_finger(visitor):
     visitor.page.set_viewport_size({"width": 390, "height": 800})
     page = visitor.open("chapters/intel-vs-graviton.html")
-    explorer = visitor.draw_charts()[0]
+    explorer = visitor.draw_charts()[1]
     name = explorer.locator(".annotation", has_text="nginx")
     name.evaluate("name => name.scrollIntoView({block: 'center'})")
     box = name.bounding_box()
@@ -169,10 +178,10 @@ def test_on_a_phone_a_tap_gives_the_row_under_the_finger(visitor):
 
 def test_the_explorer_follows_its_controls_the_address_and_the_theme(visitor):
     page = visitor.open("chapters/intel-vs-graviton.html")
-    explorer = visitor.draw_charts()[0]
+    explorer = visitor.draw_charts()[1]
     plot, below = explorer.locator(".rl-plot"), explorer.locator("xpath=following-sibling::*[1]")
     expect(plot).to_contain_text("952,031")
-    explorer.get_by_label("Round").select_option("9: performance kernel, tuned")
+    explorer.get_by_label("Step").select_option("9: performance kernel, tuned")
     explorer.get_by_label("Measure").select_option("Gain over the baseline")
     expect(plot).to_contain_text("+42.8%")
     explorer.get_by_role("button", name="nginx").click()
@@ -181,6 +190,9 @@ def test_the_explorer_follows_its_controls_the_address_and_the_theme(visitor):
     expect(below.locator("tbody tr:not([hidden])")).to_have_count(2)
     assert below.locator("a[download]").get_attribute("href").count("nginx") == 2
     expect(page.locator(".rl-choice").first).to_contain_text("Server: nginx")
+    following = visitor.draw_charts()[2]
+    expect(following.get_by_label("Server")).to_have_value("nginx")
+    expect(following.locator(".ytick").first).to_contain_text("0: baseline (Graviton2 +")
     page.go_back()
     expect(plot).to_contain_text("+42.8%")
 
@@ -202,7 +214,7 @@ def test_both_processors_measured_runs_stand_beside_the_published_ones(visitor):
     sources = [
         f"{p}, {o}" for o in ("measured", "published") for p in ("Graviton2", "Intel Ice Lake")
     ]
-    assert sorted(charts["Fei's rounds"].locator(".legendtext").all_text_contents()) == sorted(
+    assert sorted(charts["Fei's steps,"].locator(".legendtext").all_text_contents()) == sorted(
         sources
     )
     assert [
@@ -212,7 +224,7 @@ def test_both_processors_measured_runs_stand_beside_the_published_ones(visitor):
     verdicts = "\n".join(rows("One machine against another"))
     assert "jsond | tuned | Requests a second | +25.0% | +22.2% | +27.9% | faster" in verdicts
     assert re.search(r"jsond \| tuned \| Requests per dollar \| \+64.1% .* cheaper", verdicts)
-    assert re.search(r"nginx \| stock \| Requests a second \| \+5.0% .* faster", verdicts)
+    assert re.search(r"nginx \| untuned \| Requests a second \| \+5.0% .* faster", verdicts)
 
     rates = charts["Rough rates,"]
     rates.get_by_label("State").select_option("tuned")
@@ -265,6 +277,14 @@ def test_a_raw_listing_leads_up_to_its_run_and_chapter(site):
         assert said in listing.read_text()
 
 
+def test_a_run_and_its_files_lead_to_the_page_that_shows_that_run(site):
+    run = "run-20260101-000002-test"
+    assert f"chapters/netfilter.{run}.html" in (site / f"runs/{run}.html").read_text()
+    assert f"netfilter.{run}.html" in (site / f"data/runs/{run}/netfilter/index.html").read_text()
+    displaced = site / "data/runs/run-20260101-000007-test/netfilter/index.html"
+    assert "chapters/" not in displaced.read_text()
+
+
 def test_an_interrupted_build_leaves_the_previous_site(lab, site):
     def files():
         return {path: path.stat().st_mtime_ns for path in site.rglob("*") if path.is_file()}
@@ -290,7 +310,7 @@ def test_a_draft_is_marked_and_fails_the_strict_build(lab, site, tmp_path):
 def test_only_an_edited_notebook_is_replayed_and_its_failure_is_named(lab, site, tmp_path):
     write_chapter(lab, "1 / 0")
     built = mkdocs_build(lab, tmp_path)
-    assert "Replaying 2 notebooks; 5 are unchanged" in built.stderr
+    assert "Replaying 2 notebooks; 6 are unchanged" in built.stderr
     assert "04-netfilter.ipynb failed to replay: ZeroDivisionError" in built.stderr
     assert built.returncode != 0
 

@@ -31,6 +31,15 @@ BROKEN_WORDS = r"""() => [...document.querySelectorAll("article :is(th, td)")].f
         }
     return broken;
 })"""
+# How far down the first chart's first mark ends, and the text that stands above that chart.
+FIRST_CHART = """() => {
+    const chart = document.querySelector(".rl-chart"), above = new Range();
+    above.setStartBefore(document.querySelector("h1"));
+    above.setEndBefore(chart);
+    const marks = [...chart.querySelectorAll(".plot :is(.point, .js-line)")];
+    return [Math.min(...marks.map((mark) => mark.getBoundingClientRect().bottom)), `${above}`];
+}"""
+NO_RESULT = ("Not measured", "No verdict", "Already set")
 SHOWN_ROWS = """(table) => [...table.tBodies[0].rows].filter((row) => !row.hidden)
     .map((row) => [...row.cells].map((cell) => cell.textContent))"""
 
@@ -59,6 +68,30 @@ def test_every_page_draws_its_charts_and_fits_a_phone(visitor, site):
         assert not visitor.scrolls_sideways(), name
         assert page.evaluate(CELLS_OFF_SCREEN) == [], name
         assert page.evaluate(BROKEN_WORDS) == [], name
+
+
+def test_each_measured_page_opens_with_a_short_answer_and_its_chart(visitor, site):
+    measured = {chapter for run in load().opened for chapter in run.chapters} - {"compare"}
+    names = [page for page in site.glob("chapters/*.html") if page.stem.split(".")[0] in measured]
+    visitor.page.set_viewport_size({"width": 1280, "height": 800})
+    faults, checked = [], 0
+    for path in [site / "index.html", site / "chapters/intel-vs-graviton.html", *names]:
+        if read_page(path).select_one(".rl-finding").text.startswith(NO_RESULT):
+            continue
+        page = visitor.open(path.relative_to(site).as_posix())
+        page.locator(".rl-drawn").first.wait_for()
+        mark, above = page.evaluate(FIRST_CHART)
+        checked += 1
+        if mark > 800 or above.replace("95% interval", "").count("%") > 5:
+            faults.append((path.name, mark, above))
+    assert faults == []
+    assert checked > 25
+
+
+def test_no_page_shows_what_was_meant_for_its_authors(site):
+    for page in pages(site):
+        text = read_page(page).select_one("article").text
+        assert not re.search(r"result above|None of 0|\w--\d|<lab>/\S+ -p", text), page.name
 
 
 def csv_of(link):
@@ -98,7 +131,7 @@ def test_every_named_frame_has_samples_or_is_said_to_be_absent(site):
         sampled = {name for profile in spec["profiles"] for name in profile["tree"]["names"]}
         named = set(spec["frames"])
         for tag in heading.find_next_siblings():
-            if tag.name == "details":
+            if "rl-source" in tag.get("class", []):
                 break
             named |= {c.text for c in tag.select("code") if re.fullmatch(r"\w*_\w*", c.text)}
         said = " ".join(t.text for t in chart.parent.select("tr, .rl-note") if "absent" in t.text)
@@ -144,10 +177,10 @@ def test_each_runs_page_and_the_one_csv_hold_every_result(site):
 
 
 def test_the_io_uring_page_shows_every_machines_result(site):
-    finding = read_page(site / "chapters/io-uring.html").select_one(".rl-finding").text
+    caption = read_page(site / "chapters/io-uring.html").select_one(".rl-caption").text
     machines = load().effects.query("comparison == 'io-uring' and role == 'round'").machine
     assert len(machines) > 1
-    assert all(machine in finding for machine in machines)
+    assert all(machine in caption for machine in machines)
 
 
 def test_search_works_from_a_file(visitor, site):

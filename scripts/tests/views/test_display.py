@@ -9,7 +9,8 @@ from bs4 import BeautifulSoup
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
-from rpslab import views
+from rpslab import charts, views
+from rpslab.charts import columns, palette
 from rpslab.charts.style import figure
 from rpslab.views.display import PLOTLY_MIME
 
@@ -58,6 +59,27 @@ def test_csv_has_plain_numbers_and_no_formulas():
 )
 def test_percent(ratio, text):
     assert views.percent(ratio) == text
+
+
+def test_every_ratio_in_a_csv_is_a_percentage():
+    rows = pd.DataFrame({"cpu_ratio": [1.1], "cpu_low": [1.05], "cpu_high": [1.2]})
+    assert csv_rows(views.numbers(rows, "t"))[1] == ["10.0", "5.0", "20.0"]
+    assert columns.title("screen ratio") == "screen"
+
+
+def test_a_latency_table_has_a_row_for_each_curve():
+    points = {"latency_us": [100, 2000, 30_000], "percentile": [99.5, 99.95, 100]}
+    table = charts.percentiles(pd.DataFrame(points).assign(design="pool"), "design")
+    assert str(views.numbers(table)).splitlines() == [
+        "Design | p50, ms | p90, ms | p99, ms | p99.9, ms | p99.99, ms",
+        "pool | 0.10 | 0.10 | 0.10 | 2 | 30",
+    ]
+
+
+def test_no_other_machine_gets_intels_or_gravitons_colour():
+    rows = pd.DataFrame({"rate": 1, "server": "one", "machine": [f"AMD {n}" for n in range(9)]})
+    used = {bar.marker.color for bar in charts.bars(rows, "rate", "server", "machine").data}
+    assert not used & {palette.INTEL, palette.GRAVITON}
 
 
 def test_jupyterlab_gets_a_native_figure_between_the_caption_and_the_table():

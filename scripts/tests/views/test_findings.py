@@ -1,13 +1,19 @@
+import csv
+import re
+from urllib.parse import unquote
+
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 
 from made_up_runs import NETFILTER, MadeUpRun
 from rpslab import load
+from rpslab.analysis.edits import edited
 from rpslab.chapters.by_hand import by_hand_view
 from rpslab.chapters.catalog import find_chapter, read_catalog
 from rpslab.chapters.round import Published, parse_round
 from rpslab.errors import LabError
-from rpslab.store.records import Costs
+from rpslab.store.records import Costs, Plan
 from rpslab.views import Findings, flame, published_steps
 
 ROUND = parse_round(NETFILTER)
@@ -27,11 +33,11 @@ def test_with_no_run_the_published_gain_is_all_that_is_claimed():
 @pytest.mark.parametrize(
     ("ratio", "plan", "said"),
     [
-        (1.25, {}, "jsond faster. Its rate changed by +25.0% (95% interval +23.4% to +26.6%)"),
-        (0.9, {}, "made jsond slower. Its rate changed by −10.0%"),
-        (1.0, {}, "no detectable effect on jsond. Its rate changed by 0.0% (95% interval −1.2%"),
-        (1.25, {"jitter": [1, 1.01]}, "Inconclusive. On Test CPU (local), only 2 of the 6"),
-        (1, {"not_run": "skipped", "reason": "no nft"}, "here. On Test CPU (local), no nft."),
+        (1.25, {}, "made our test server 25% faster on Test CPU, 2 CPUs."),
+        (0.9, {}, "made our test server 10% slower"),
+        (1.0, {}, "on Test CPU, 2 CPUs. If there is a gain, it is under 1.3%."),
+        (1.25, {"jitter": [1, 1.01]}, "Inconclusive. On Test CPU, 2 CPUs, only 2 of the 6"),
+        (1, {"not_run": "skipped", "reason": "no nft"}, "here. On Test CPU, 2 CPUs, no nft."),
     ],
 )
 def test_the_headline_follows_the_verdict(tmp_path, ratio, plan, said):
@@ -43,15 +49,17 @@ def test_the_headline_follows_the_verdict(tmp_path, ratio, plan, said):
 def test_a_baseline_that_is_not_stock_is_named(tmp_path):
     run = MadeUpRun(tmp_path).compare("netfilter", ratio=1.25).run
     slowed = parse_round(NETFILTER | {"baseline": "a slowed build"})
-    assert "faster, against a slowed build." in str(Findings(run, slowed).headline())
+    assert "That is against a slowed build." in str(Findings(run, slowed).headline())
 
 
-def test_among_several_comparisons_one_that_is_not_confirmed_may_be_chance(tmp_path):
+def test_among_several_comparisons_one_that_may_be_chance_is_not_claimed(tmp_path):
     made = MadeUpRun(tmp_path).compare("netfilter", "clear", 1.25, role="variant")
     made.compare("netfilter", "slight", 1.014, role="variant")
     made.compare("netfilter", "idle", 1, role="variant")
     said = str(Findings(made.run, ROUND).headline())
-    assert "clear (+25.0%) and slight (+1.4%). Among so many, slight may be chance." in said
+    assert said.startswith("1 of 3 changes made a clear difference")
+    assert "clear made it 25% faster" in said
+    assert "slight" not in said
 
 
 def test_a_smoke_run_claims_nothing(tmp_path):
@@ -68,6 +76,29 @@ def test_only_an_edit_to_what_is_measured_is_pointed_out(tmp_path):
     assert "edited since" in str(Findings(run, changed).chart())
 
 
+def test_rewording_a_variant_is_no_edit(tmp_path):
+    def declared(**variant):
+        return parse_round(NETFILTER | {"variants": {"part": variant}})
+
+    run = MadeUpRun(tmp_path).compare("netfilter").run
+    plan = run.experiments()[0].plan
+    plan = Plan.model_validate(plan.model_dump() | {"round": declared().model_dump()})
+    assert not edited(declared(change="In other words"), plan)
+    assert edited(declared(setups=3), plan)
+
+
+def test_each_row_of_a_csv_has_its_own_origin(tmp_path):
+    html = Findings(MadeUpRun(tmp_path).compare("netfilter", ratio=1.25).run, ROUND).chart().html
+    link = BeautifulSoup(html, "html.parser").select_one("a[download]")["href"]
+    origins = [
+        row["Origin"] for row in csv.DictReader(unquote(link).partition(",")[2].splitlines())
+    ]
+    assert [re.findall("measured|published", each) for each in origins] == [
+        ["measured"],
+        ["published"],
+    ]
+
+
 def test_a_failed_control_is_announced_in_other_chapters(tmp_path):
     made = MadeUpRun(tmp_path).compare("netfilter").compare("baseline", "a-a", 1.1, role="a-a")
     assert "A/A control" in str(Findings(made.run, ROUND).chart())
@@ -77,7 +108,9 @@ def test_a_harm_stays_in_the_headline_when_a_later_run_did_not_look_for_it(tmp_p
     first = MadeUpRun(tmp_path, 1).compare("netfilter", ratio=1.1)
     first.compare("all-together", "step-netfilter", 0.8, role="step", subject="netfilter")
     later = MadeUpRun(tmp_path, 2).compare("netfilter", ratio=1.1).run
-    assert "in the ladder, it lowered the rate: −20.0%." in str(Findings(later, ROUND).headline())
+    said = Findings(later, ROUND).headline()
+    assert "But stacked on other tunings, it made the server 20% slower" in str(said)
+    assert f"runs/{first.run.id}.md" in said.html
 
 
 def test_a_removed_setting_is_among_what_changed(tmp_path):
@@ -101,7 +134,8 @@ def test_a_prediction_from_the_hosts_prices_stands_beside_the_measurement(tmp_pa
     found = Findings(made.run, ROUND)
     assert found.host.syscall_ns == 100
     assert "+24.0%. They agree." in str(found.check({"prices": 1.24}))
-    assert "disagree: that is 13.4 points below" in str(found.check({"prices": 1.1}))
+    assert "too low.\nCaches." in str(found.check({"prices": 1.1}, leaves_out="Caches."))
+    assert "Caches." not in str(found.check({"prices": 1.24}, leaves_out="Caches."))
 
 
 def test_profiles_are_compared_in_time_per_request(tmp_path):

@@ -42,6 +42,11 @@ def home_page(stored):
     return soup(home.tunings(read_catalog(), stored, lambda entry: entry.name))
 
 
+@pytest.fixture(scope="module")
+def home_table(stored):
+    return [row.text for row in soup(home.advice(read_catalog(), stored)).select("tbody tr")]
+
+
 def test_the_two_values_give_the_ratio(stored):
     rows = stored.comparisons.dropna(subset="ratio")
     assert set(rows.objective) == {"rate", "p99"}
@@ -90,19 +95,25 @@ def test_the_p99_guards_ratio_is_of_p99(stored):
     assert [*both.ratio * both.ratio_of_p99] == pytest.approx([1] * len(both), abs=1e-3)
 
 
-def test_the_home_page_claims_nothing_for_knobs_that_no_run_changed(home_page):
-    lines = [row.text for row in home_page.select_one("table").select("tr")]
+def test_the_home_page_claims_nothing_for_knobs_that_no_run_changed(home_table):
+    lines = home_table
     assert any("without changing audit" in line for line in lines)
     assert any(re.search("without changing .*vm.swappiness", line) for line in lines)
-    assert not re.search("auditing and|memory sysctls", home_page.text)
+    assert not re.search("auditing and|memory sysctls", " ".join(lines))
 
 
-def test_one_machines_result_is_set_apart_with_its_cost(home_page):
-    everywhere, _, once = home_page.select_one(".rl-finding").text.partition("the only machine")
-    assert "suspending interrupts" not in everywhere
-    assert "with 1 connection, it lowered the rate" in everywhere
-    assert re.search(r"suspending interrupts.*p99 latency rose from 6\.\d+ ms to 19\d ms", once)
-    assert "suspen" not in home_page.select_one("tbody tr").text.lower()
+def test_the_home_page_leads_with_a_repeated_result_and_its_cost(home_page, home_table):
+    said = home_page.select_one(".rl-finding").text
+    assert "Suspending" not in said  # it gained most, but only one machine has measured it
+    assert "But with 1 connection, it made the server 81% slower" in said
+    [once] = [line for line in home_table[1:] if line.startswith("Suspending")]
+    assert re.search(r"p99 latency rose from 6\.\d+ ms to 19\d ms", once)
+
+
+def test_the_home_page_gives_each_tunings_risk(home_table):
+    risks = [e.round.risk for e in read_catalog() if e.round and e.round.knobs and e.round.risk]
+    assert risks
+    assert [risk for risk in risks if risk not in " ".join(home_table)] == []
 
 
 def test_a_published_step_is_plotted_for_one_tuning_only(home_page):
@@ -115,8 +126,7 @@ def test_a_published_step_is_plotted_for_one_tuning_only(home_page):
 
 def test_the_home_page_says_that_the_lab_builds_stock():
     text = (ROOT / "docs/index.md").read_text()
-    assert "untuned host" not in text
-    assert "builds stock itself" in text
+    assert "the lab builds itself" in text
 
 
 def test_a_run_is_tested_against_the_other_runs_only(tmp_path):
@@ -124,7 +134,7 @@ def test_a_run_is_tested_against_the_other_runs_only(tmp_path):
         MadeUpRun(tmp_path, number).compare("netfilter", ratio=ratio)
     lab = load(tmp_path)
     assert lab.repeats.held.all()
-    assert "in 0 of 2 runs" in certainty(lab, "jsond")
+    assert "in 0 of 2 cases" in certainty(lab, "jsond")
 
 
 def test_somaxconn_is_masked_only_where_the_queue_did_not_grow(stored):

@@ -47,10 +47,10 @@ def test_a_pooled_interval_includes_the_drift_between_runs(tmp_path):
     # Student's t with two degrees of freedom, on the logarithms of the three ratios
     assert (pooled.ratio, pooled.low, pooled.high) == pytest.approx((1.12, 1.071, 1.171), abs=1e-3)
     assert [*lab.repeats.held] == [False, False, True]
-    assert "up to 3.0 percentage points from the average of the other" in certainty(lab, "jsond")
+    assert "moves by up to 3.0 percentage points" in certainty(lab, "jsond")
     said = str(page(runs[-1]))
-    assert "+12.0% (95% interval +7.1% to +17.1%) on Test CPU (local), over 3 runs" in said
-    assert "pools 3 runs, which gave +10.0%, +14.0% and +12.0%" in said
+    assert "Test CPU, 2 CPUs | +12.0% | +7.1% | +17.1% | faster | 3" in said
+    assert "average of 3 runs, which gave +10.0%, +14.0% and +12.0%" in said
 
 
 def test_smoke_and_unfinished_runs_are_named_and_not_counted(tmp_path):
@@ -65,17 +65,18 @@ def test_smoke_and_unfinished_runs_are_named_and_not_counted(tmp_path):
 @pytest.mark.parametrize(
     ("ratio", "said"),
     [
-        (1.101, ["faster on both machines", "The machines agree"]),
-        (1.2, ["faster on both machines", "The machines disagree"]),
-        (0.95, ["faster on 1 and slower on 1", "The machines disagree"]),
+        (1.101, "10% faster on each of 2 machines."),
+        (1.2, "10% to 20% faster on each of 2 machines."),
+        (0.9, "10% faster on 1 machine and 10% slower on 1 machine."),
+        (1, "10% faster on 1 machine. On the other, it made no measurable difference."),
     ],
 )
-def test_a_page_shows_every_machine_and_says_whether_they_agree(tmp_path, ratio, said):
+def test_a_page_shows_every_machine_and_sums_them_up(tmp_path, ratio, said):
     measured(tmp_path, 1, 1.1)
     view = page(measured(tmp_path, 2, ratio, OTHER))
-    assert [words for words in said if words not in str(view)] == []
+    assert said in view.parts[0].text
     first = next(part.figure for part in view.parts if part.figure)
-    assert first["layout"]["yaxis"]["categoryarray"] == [*load(tmp_path).runs.machine]
+    assert first["layout"]["yaxis"]["categoryarray"][:2] == [*load(tmp_path).runs.machine]
 
 
 def test_diff_names_the_mitigations_and_flags_io_uring():
@@ -121,9 +122,33 @@ def test_a_new_run_makes_the_figures_stale(tmp_path):
         regenerated(tmp_path, load(tmp_path))
 
 
-def test_a_machines_name_has_its_generation_and_no_trademarks(tmp_path):
-    xeon = {"processor": "Intel(R) Xeon(R) Processor @ 2.60GHz"}
-    released = MadeUpRun(tmp_path, 1, xeon)  # its results keep the name that they had
-    newer = MadeUpRun(tmp_path, 2, xeon | {"family": "6", "model": "106"})
-    assert released.run.machine == "Intel(R) Xeon(R) Processor @ 2.60GHz (local)"
-    assert newer.run.machine == "Intel Xeon family 6 model 106 (local)"
+XEON = {"processor": "Intel(R) Xeon(R) Processor @ 2.60GHz", "hypervisor": "KVM"}
+ICE_LAKE = XEON | {"family": "6", "model": "106"}
+
+
+@pytest.mark.parametrize(
+    ("host", "name"),
+    [
+        (XEON, "Intel Xeon, 2 vCPUs"),
+        (ICE_LAKE, "Intel Ice Lake, 2 vCPUs"),
+        (ICE_LAKE | {"hypervisor": "", "cpus": 16}, "Intel Ice Lake, 16 CPUs"),
+        (ICE_LAKE | {"instance_type": "c6in.large"}, "Intel Ice Lake, 2 vCPUs (c6in.large)"),
+        (XEON | {"family": "6", "model": "1"}, "Intel Xeon, 2 vCPUs"),
+    ],
+)
+def test_a_machine_has_a_human_name(tmp_path, host, name):
+    assert MadeUpRun(tmp_path, 1, host).run.machine == name
+
+
+@pytest.mark.parametrize(
+    ("other", "endings"),
+    [
+        ({"kernel": "7.0"}, ["Linux 6.1", "Linux 7.0"]),
+        ({"mitigations": {"mds": "Vulnerable"}}, ["all mitigations", "1 mitigation missing"]),
+        ({"family": "6", "model": "1"}, ["model not recorded", "family 6 model 1"]),
+    ],
+)
+def test_namesakes_are_told_apart_by_what_differs(tmp_path, other, endings):
+    host = XEON | {"kernel": "6.1"}
+    runs = [MadeUpRun(tmp_path, n, each).run for n, each in enumerate([host, host | other], 1)]
+    assert [run.machine for run in runs] == [f"Intel Xeon, 2 vCPUs, {end}" for end in endings]

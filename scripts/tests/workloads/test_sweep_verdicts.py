@@ -103,7 +103,7 @@ def test_a_fixed_rate_is_judged_by_its_tail(tmp_path):
 @pytest.mark.parametrize(
     ("given", "verdict", "reason"),
     [
-        ({"pool": stream(late=60)}, "client-limited", "oha was the limit in 6 of 6 set-ups"),
+        ({"pool": stream(late=60)}, "client-limited", "oha was the limit in 6 of 6 repeats"),
         ({"pool": stream(failed=2)}, "invalid", "errors in 1000 requests: 2 failed"),
         ({"pool": stream(delayed=300)}, "no-detectable-effect", "still allow"),
         ({"setups": 5}, "inconclusive", "5 of the 6"),

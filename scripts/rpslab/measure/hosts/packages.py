@@ -45,7 +45,7 @@ TOOLS = {
         "sed -n '/^kernel[0-9]/s/kernel//p')",
         without="no flame graphs",
     ),
-    "nft": _program("nft", "nftables", "nftables", "no netfilter round"),
+    "nft": _program("nft", "nftables", "nftables", "no firewall tuning"),
     "openssl": _program("openssl", without="no TLS"),
     "ping": _program("ping", "iputils-ping", "iputils", "no round-trip time"),
     "iperf3": _program("iperf3", without="no bandwidth figure"),

@@ -82,7 +82,7 @@ class Knob:
         if self.values and self.value not in self.values:
             return f"its value must be one of {', '.join(self.values)}"
         if self.stock_only and self.value == self.stock_only and can.change_the_machine:
-            return "it is only for the local target's constructed stock arm"
+            return "it is only for the local target's untuned baseline"
         if self.scope in ("host", "boot") and not can.change_the_machine:
             does = "needs a reboot" if self.scope == "boot" else "would change the whole machine"
             return f"it {does}, which the local target never does"

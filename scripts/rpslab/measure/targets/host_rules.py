@@ -100,11 +100,11 @@ def copy_rules(
     no hook, and None if its rules cannot be had."""
     listed = host.execute("nft -j list ruleset")
     if host.succeeds("grep -qs . /proc/net/ip_tables_names /proc/net/ip6_tables_names"):
-        return None, ["Stock lacks this host's firewall rules: it uses legacy iptables."]
+        return None, ["The baseline lacks this host's firewall rules: it uses legacy iptables."]
     try:
         items: list[Item] = json.loads(listed.output)["nftables"]
     except ValueError:
-        return None, ["Stock lacks this host's firewall rules, if any: it takes root and nft."]
+        return None, ["The baseline lacks this host's firewall, if any: that takes root and nft."]
     tables: dict[tuple[str, str], list[Item]] = {}
     for item in items:
         for kind in item.keys() & _KINDS:
@@ -126,7 +126,7 @@ def copy_rules(
         if not loads(whole):
             whole = _nft(own, ("table", "chain"), device, nic)
             notes = [
-                "Stock has the hooks of one of this host's firewall tables, but not its rules."
+                "The baseline has the hooks of one of this host's firewall tables, not its rules."
             ]
         script += whole
         tracks = tracks or bool(_TRACKS.search(text))
@@ -136,5 +136,5 @@ def copy_rules(
     tracking = "chain tracking { ct state new; }\n" if tracks else ""
     script += _fed("nft -f -", f"table inet {MARKER} {{\n{tracking}}}")
     if not loads(script):
-        return None, ["Stock lacks this host's firewall rules: they do not load in a namespace."]
+        return None, ["The baseline lacks this host's firewall rules: a namespace refuses them."]
     return script, notes

@@ -58,7 +58,7 @@ def copy_this_host(machine: Machine, nic: str) -> StartingHost:
     stock = [Setting(kind="netfilter", value="host")] if rules else []
     stock += _differing(host, fresh, device)
     if not device:
-        notes.append("This host has no default route, so stock has a veth's own qdisc and GRO.")
+        notes.append("This host has no default route, so the lab keeps a veth's qdisc and GRO.")
     return StartingHost(tuple(stock), sysctls, rules, (*notes, *lacking))
 
 
@@ -110,7 +110,7 @@ def _sysctls(fresh: _Fresh, device: str) -> tuple[str, list[str]]:
     notes = []
     if copied:
         values = ", ".join(f"{_dotted(path)}={wanted[path]}" for path in copied)
-        notes.append(f"Stock has these sysctls from this host: {values}.")
+        notes.append(f"The baseline has these sysctls from this host: {values}.")
     if lacking:
         names = ", ".join(map(_dotted, lacking))
         notes.append(f"These sysctls of this host could not be read or copied: {names}.")

@@ -8,7 +8,7 @@ from rpslab.tune.export.lines import cited, comment, header
 from rpslab.tune.export.script import SET_AT_LISTEN, shell_script
 
 _AS_SYSCTL = {"congestion": "net.ipv4.tcp_congestion_control", "qdisc": "net.core.default_qdisc"}
-_IN_THE_SCRIPT = "rpslab-tune.sh has every knob, including those that this format cannot hold."
+_IN_THE_SCRIPT = "rpslab-tune.sh has every setting, including those that this format cannot hold."
 
 
 def _sysctl(knob: Setting) -> str | None:

@@ -9,7 +9,7 @@ from rpslab.model.setting import Setting
 from rpslab.store.runs import Run
 
 _CAVEATS = {
-    "articles": "That run's stock arm was constructed, in network namespaces joined by veth: it is "
+    "articles": "That run's baseline was constructed, in network namespaces joined by veth: it is "
     "not this host as found. Measure on the real hosts (--target ssh) first.",
     "host": "That run started from a copy of its machine's network settings, in namespaces joined "
     "by veth, with no real NIC. Measure on the real hosts (--target ssh) first.",

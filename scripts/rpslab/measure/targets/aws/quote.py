@@ -45,7 +45,7 @@ class Quote:
             f"Deadline: the instances end themselves after {_span(order.lifetime_minutes)}, "
             f"at {about} ${self.cost(order.lifetime_minutes):.2f}.",
             f"SSH is open to {self.ssh_from} only.",
-            "Risky rounds run without further consent, on these instances alone.",
+            "Risky tunings run without further consent, on these instances alone.",
         ]
         return "\n".join(lines + self.notes)
 

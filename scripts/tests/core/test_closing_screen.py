@@ -1,0 +1,20 @@
+"""How the default run ends."""
+
+from lab_support import ROOT
+from rpslab import load
+from rpslab.chapters.catalog import read_catalog
+from rpslab.cli.measuring import Measured
+from rpslab.cli.run import _report
+
+DEFAULT_RUN = "run-20261227-062353-4d12"
+
+
+def test_the_default_run_ends_with_one_screen_and_the_advice_comes_first(capsys):
+    [run] = load(ROOT / "data", DEFAULT_RUN).opened
+    _report(Measured(run, {}), read_catalog())
+    lines = capsys.readouterr().out.strip().splitlines()
+    assert lines[0].startswith("Advice for Intel Ice Lake, 2 vCPUs: ")
+    assert len(lines) <= 35
+    assert max(map(len, lines)) <= 80
+    assert any(line.startswith("Removing the firewall's rules") and "+" in line for line in lines)
+    assert lines[-1].endswith(f"scripts/lab results {DEFAULT_RUN}")
