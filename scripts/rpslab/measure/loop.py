@@ -20,6 +20,11 @@ from rpslab.measure.trials.profiling import run_profiled_trial
 from rpslab.measure.trials.trial import Together, run_trial, setup_files
 from rpslab.model.experiment import Experiment
 from rpslab.model.traffic import Traffic
+from rpslab.store.path_record import path_problems
+
+# A path that falls behind is the lab's fault and not the server's, and one pause of the machine is
+# enough to cause it. A path that is too slow every time still makes the result invalid.
+PATH_TRIES = 3
 
 
 def measure(session: RunSession, experiments: Sequence[Experiment], first_order: int = 0) -> None:
@@ -71,6 +76,12 @@ def _lacking(session: RunSession, plans: Sequence[PlannedExperiment]) -> list[Ba
     return list(filter(None, batches))
 
 
+def _path_fell_behind(live: LiveArm, raw: RawTrial) -> bool:
+    traffic = live.arm.traffic
+    used = (seen for seen in raw.trial.paths or () if seen.delay_ms is not None)
+    return any(path_problems(traffic.delay_ms, traffic.loss_percent, seen) for seen in used)
+
+
 def _play(session: RunSession, boot: HeldBoot, batch: Batch) -> Folders:
     done: dict[str, list[RawTrial]] = defaultdict(list)
     up: dict[object, LiveArm] = {}
@@ -88,7 +99,10 @@ def _play(session: RunSession, boot: HeldBoot, batch: Batch) -> Folders:
             # One running server may be A here and B there, or serve several points.
             arms = [replace(up[arm.instance], arm=arm) for arm in trial.arms]
             run = partial(run_profiled_trial, session.writer) if trial.profiled else run_trial
-            trials = run(generator, arms, warmup_for(cold, session.options), how)
+            for _ in range(PATH_TRIES):
+                trials = run(generator, arms, warmup_for(cold, session.options), how)
+                if not any(map(_path_fell_behind, arms, trials)):
+                    break
             for n, raw in enumerate(trials):
                 done[trial.folders[n] if trial.folders else setup.folder].append(raw)
     return {folder: setup_files(trials) for folder, trials in done.items()}

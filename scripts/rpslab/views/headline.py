@@ -22,6 +22,7 @@ from rpslab.views.display import View, finding, join, warning
 from rpslab.views.origins import ARTICLES
 
 P99_WORTH_SAYING = 1.1
+LOSS_WORTH_SAYING = 0.97
 _NO_VERDICT = {
     "skipped": "Not measured here.",
     "already-set": "Already set on this host.",
@@ -220,6 +221,7 @@ def harms(chapter: str, lab: Tables, server: str) -> list[Harm]:
             result.experiment.run.id: result.estimate.ratio
             for result in each.values()
             if result.verdict == "slower" and result.estimate
+            if result.estimate.ratio < LOSS_WORTH_SAYING
         }
         if when and slower:
             some = f" on {len(slower)} of {len(each)} machines" if len(slower) < len(each) else ""

@@ -1,17 +1,16 @@
 """How the default run ends."""
 
 from lab_support import ROOT
-from rpslab import load
 from rpslab.chapters.catalog import read_catalog
 from rpslab.cli.measuring import Measured
 from rpslab.cli.run import _report
+from rpslab.model.options import Options
 
 DEFAULT_RUN = "run-20261227-062353-4d12"
 
 
 def test_the_default_run_ends_with_one_screen_and_the_advice_comes_first(capsys):
-    [run] = load(ROOT / "data", DEFAULT_RUN).opened
-    _report(Measured(run, {}), read_catalog())
+    _report(Measured(Options(data=str(ROOT / "data"), run=DEFAULT_RUN)), read_catalog())
     lines = capsys.readouterr().out.strip().splitlines()
     assert lines[0].startswith("Advice for Intel Ice Lake, 2 vCPUs: ")
     assert len(lines) <= 35

@@ -1,6 +1,7 @@
 """Whole commands against a made-up server, whose true figures are known."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +16,7 @@ from rpslab.model.arm import two_arms
 from rpslab.model.experiment import Experiment
 from rpslab.model.objective import OBJECTIVES, Objective
 from rpslab.model.options import parse_options
+from rpslab.store.path_record import PathRecord
 
 # More threads give a higher rate, and a larger cache a shorter tail.
 TRIES = ("--try", "threads=1,2", "--try", "cache=1,2")
@@ -154,6 +156,15 @@ def test_a_failed_request_counts_against_its_arm(fake_lab, objective, share, who
     words = ("compare", "--a", "app", "--b", "app", "--json", "--fail-below", "3")
     row = json.loads(fake_lab.command(*words, objective=objective))
     assert (row["verdict"], row["gate"]) == (verdict, gate)
+
+
+@pytest.mark.parametrize(("late", "verdict"), [({3}, "faster"), (range(999), "invalid")])
+def test_a_trial_is_run_again_if_the_path_fell_behind(fake_lab, monkeypatch, late, verdict):
+    counts = dict.fromkeys(PathRecord.model_fields, 0)
+    readings = (PathRecord(**counts | {"delay_ms": 90 if n in late else 80}) for n in range(999))
+    path = SimpleNamespace(read=readings.__next__)
+    monkeypatch.setattr("rpslab.measure.trials.trial.open_paths", lambda live: [path])
+    assert compare(fake_lab, "--threads 2", delay_ms=80)["verdict"] == verdict
 
 
 def test_a_share_is_of_what_arm_a_can_serve(fake_lab):
