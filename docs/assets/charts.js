@@ -48,7 +48,8 @@ rpslab.text = (name) => new DOMParser().parseFromString(name, "text/html").body.
   function fitRows(data, layout, narrow) {
     const names = layout.yaxis.categoryarray;
     const rowHeight = layout.meta.rowHeight + (narrow ? 16 : 0);
-    const keyLines = layout.showlegend ? Math.ceil(data.length / (narrow ? 1 : 2)) : 0;
+    const keys = data.filter((trace) => trace.showlegend !== false).length;
+    const keyLines = layout.showlegend ? Math.ceil(keys / (narrow ? 1 : 2)) : 0;
     layout.height = 80 + 22 * keyLines + rowHeight * names.length;
     layout.yaxis.range = [names.length - 0.5, narrow ? -0.8 : -0.5];
     if (!narrow) return;

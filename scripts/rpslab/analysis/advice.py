@@ -15,12 +15,6 @@ from rpslab.store.runs import Run
 
 Consent = Callable[[str], bool]  # to a risky candidate, by its key
 
-_YARDSTICKS = {
-    "confirmed": "the untuned server",
-    "against-file": "your whole file",
-    "against-ladder": "all the lab's tunings together",
-    "against-best": "the best of them alone",
-}
 _GUARDED = {"light-load": "the rate with one connection", "p99": "p99 latency"}
 
 
@@ -118,7 +112,8 @@ def _instruction(each: StoredCandidate, decision: Decision) -> str:
         # An option's values share their key. The one that breached has the guard's reason.
         if guard.ratio and each.key in guard.removed and guard.reason in each.reason:
             what = _GUARDED.get(guard.name, f"the result {guard.name.replace('-', ' ', 1)} traffic")
-            why = f"{what} then changed by {guard.ratio - 1:+.0%}"
+            way = "raised" if guard.ratio > 1 else "lowered"
+            why = f"that {way} {what} by {abs(guard.ratio - 1):.0%}"
     if is_line(each):
         line = f"the line {each.key} = {each.value}"
         if each.effects and each.status in ("helps", "harms", "depends"):
@@ -139,21 +134,13 @@ def _figure(result: Result) -> str:
 
 
 def _gains(results: Mapping[str, Result]) -> str:
-    if "confirmed" not in results:
+    """The other yardsticks are among the run's results."""
+    if not (chosen := results.get("confirmed")):
         return ""
-    against = [
-        f"{_figure(results[name])} against {words}"
-        for name, words in _YARDSTICKS.items()
-        if name in results
-    ]
-    objective = results["confirmed"].objective
-    what = "rate was" if objective is RATE else f"gain in {objective.words} was"
-    said = f"Measured afresh, the chosen settings' {what} {'; '.join(against)}."
-    if "unguarded" in results:
-        said += (
-            " The fastest set, which broke a limit on harm, would change that by a further "
-            f"{_figure(results['unguarded'])}."
-        )
+    what = "the peak rate" if chosen.objective is RATE else f"speed ({chosen.objective.words})"
+    said = f"Measured again, the kept settings together changed {what} by {_figure(chosen)}."
+    if "against-file" in results:
+        said += f" Against your whole file, the change was {_figure(results['against-file'])}."
     return said
 
 

@@ -62,7 +62,7 @@ def forest(table: pd.DataFrame, y: str = "comparison", x: str = "ratio", by: str
     kind = table[by] if by else table.verdict.where(judged, "no verdict")
     kind = kind.where(ours, extra.source.fillna(table.verdict))
 
-    made = _rows([*ticks], x, 22 + 8 * (max(kind[ours].nunique(), 1) if by else 1))
+    made = _rows([*ticks], x, 22 + 8 * (min(max(kind[ours].nunique(), 1), 3) if by else 1))
     hollow, shapes = cycle(_HOLLOW), cycle(_SOLID)
     drawn = table[table[x].notna() & (table.verdict != "invalid")]
     for name, rows in drawn.groupby(kind, sort=False):

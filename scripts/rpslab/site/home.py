@@ -11,6 +11,7 @@ from rpslab.analysis.tables import OUR_SERVER, Tables
 from rpslab.chapters.catalog import Entry
 from rpslab.charts.columns import counted, roughly
 from rpslab.views import Cell, View, finding, folded, join, machines, note, paragraph, strong
+from rpslab.views.advice import advice_list
 from rpslab.views.cells import Value
 from rpslab.views.headline import baseline, harms, never_set
 from rpslab.views.processors import summary
@@ -89,11 +90,12 @@ def _chosen(rows: pd.DataFrame, lab: Tables) -> View:
     newest = tune.searches[tune.searches.run.isin(rounds.run)].groupby("machine").tail(1)
     return join(
         paragraph(
-            strong(f"The best combination on {search.machine}."),
-            f" {search.summary} ",
-            Cell("See the run", link=f"../docs/runs/{search.run}.md"),
-            ".",
+            strong(f"The best combination on {search.machine}"),
+            " (",
+            Cell("see the run", link=f"../docs/runs/{search.run}.md"),
+            "):",
         )
+        + advice_list(str(search.summary))
         for search in newest.itertuples()
     )
 
@@ -153,11 +155,19 @@ def _plot(ours: pd.DataFrame, rounds: dict[str, Entry], url: PageUrl) -> View:
     rows = rows.assign(tuning=[entry.title for entry in entries])
     figures = ["ratio", "low", "high", "verdict", "confirmed", "runs"]
     rows = rows[["tuning", "source", *figures, "cited"]]
+    figure = charts.forest(rows.assign(link=[*map(url, entries)]), "tuning", by="source")
+    # One key for all our machines, which the hover labels name.
+    for place, trace in enumerate(figure.select_traces({"legendrank": 1})):
+        trace.update(name="This lab", showlegend=not place, legendgroup=1, marker_symbol="circle")
+    figure.update_layout(xaxis={"side": "top", "title_text": ""}, legend_yref="container")
+    figure.update_layout(legend={"y": 1, "yanchor": "top"})
+    where = f"on {counted(ours.machine.nunique(), 'machine')}"
+    measured = [views.Origin("measured", where, "../docs/runs.md#machines")] if len(ours) else []
     return views.chart(
-        charts.forest(rows.assign(link=[*map(url, entries)]), "tuning", by="source"),
+        figure,
         rows.assign(link=[entry.path.name for entry in entries]),
         f"What each tuning changed, in {machines.figure_words(ours)}",
-        [*machines.origins(ours), *(views.ARTICLES[name] for name in theirs.article)],
+        [*measured, *(views.ARTICLES[name] for name in theirs.article)],
     ) + note(
         "Green marks are this lab's, one for each machine, with a line for the 95% interval. "
         "Hollow marks are the articles' gains, on other hardware and on top of their earlier "

@@ -18,6 +18,7 @@ from rpslab.store.importing.imports import Import
 from rpslab.store.runs import Run
 from rpslab.views import finding, machines, strong
 from rpslab.views import imported as imports
+from rpslab.views.advice import advice_list
 from rpslab.views.cells import Cell, Value, mono
 from rpslab.views.display import View, join, note, paragraph, warning
 from rpslab.views.findings import Findings
@@ -131,7 +132,9 @@ def _summary(lab: Tables) -> View:
     if is_smoke(run):
         return finding(strong("A smoke run."), " It shows that the lab runs, and claims nothing.")
     if len(lab.searches) == len(run.chapters) == 1:
-        return finding(lab.searches.summary.iloc[0])
+        return finding(strong("A search for the settings to keep.")) + advice_list(
+            lab.searches.summary.iloc[0]
+        )
     if len(results) == 1 and results[0].judged:
         [only] = results
         said = f"{_what(only)}: {interval(only.estimate)}."

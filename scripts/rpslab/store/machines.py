@@ -52,14 +52,19 @@ class MachineIdentity:
 
     def name(self, beside: Iterable["MachineIdentity"] = ()) -> str:
         """As in "Intel Ice Lake, 2 vCPUs", then what tells it from its namesakes in `beside`."""
-        said = [self._plain_name]
-        namesakes = [m for m in beside if m._plain_name == said[0] and m.id != self.id]
+        name, said = self._plain_name, [*filter(None, [self.host.instance_type])]
+        namesakes = [
+            other
+            for other in beside
+            if (other._plain_name, other.host.instance_type) == (name, self.host.instance_type)
+            and other.id != self.id
+        ]
         for place, trait in enumerate(self._traits):
             alike = [other for other in namesakes if other._traits[place] == trait]
             if len(alike) < len(namesakes):
                 said.append(trait)
             namesakes = alike
-        return ", ".join(said)
+        return f"{name} ({', '.join(said)})" if said else name
 
     @property
     def _plain_name(self) -> str:
@@ -68,8 +73,7 @@ class MachineIdentity:
         if re.search("Xeon|EPYC", processor):
             processor = _GENERATIONS.get((host.family, host.model), processor)
         cpus = f"{host.cpus} {'vCPU' if host.hypervisor else 'CPU'}{'' if host.cpus == 1 else 's'}"
-        where = f" ({host.instance_type})" if host.instance_type else ""
-        return f"{processor}, {cpus}{where}"
+        return f"{processor}, {cpus}"
 
     @property
     def _traits(self) -> list[str]:

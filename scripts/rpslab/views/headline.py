@@ -74,7 +74,8 @@ def headline(found: ChapterData) -> View:
     """The finding, with the worst harm that the same knobs did. With none, the articles' gain."""
     if said := no_claim(found):
         return finding(*said, _theirs(found.round.published))
-    worst = costs(found)[:1]
+    already_said = (found.of(found.effects, "").verdict == "slower").any()
+    worst = [] if already_said else costs(found)[:1]
     return finding(*_ours(found), *(piece for harm in worst for piece in harm.as_a_but))
 
 
@@ -119,7 +120,7 @@ def _no_verdict(row: Any) -> list[Value]:
     reason = row.reason.rstrip(".")
     if row.verdict == "skipped" and row.left_out:  # one cause will do: the table has each knob's
         reason = row.left_out.split("; ")[0].partition(": ")[2]
-    return [strong(_NO_VERDICT[row.verdict]), f" On {row.machine}, {reason}."]
+    return [strong(_NO_VERDICT[row.verdict]), f" The reason, on {row.machine}: {reason}."]
 
 
 def _ours(found: ChapterData) -> list[Value]:

@@ -44,8 +44,8 @@ def summary() -> View:
         )
         + chart(figure, gaps, title, [ARTICLES["fei"]])
         + note(
-            "An asterisk marks a figure that may be misprinted. The result per dollar holds for "
-            "these two instance types only: newer Graviton types have ",
+            "The result per dollar holds only for the two instance types that he tested. Newer "
+            "Graviton types have ",
             Cell("other prices", link="../data/published/prices.csv"),
             ".",
         )

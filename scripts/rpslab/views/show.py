@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 
 from rpslab import views
 from rpslab.charts import columns
+from rpslab.views.advice import advice_list
 from rpslab.views.figures import caption
 
 Stated = views.Origin | str | None
@@ -30,6 +31,11 @@ def finding(answer: str, more: str = "") -> None:
 
 def text(*pieces: str | views.Cell) -> None:
     views.paragraph(*pieces).display()
+
+
+def advice(summary: str) -> None:
+    """A search's `summary`, as a list."""
+    advice_list(summary).display()
 
 
 def table(rows: pd.DataFrame, title: str, *origins: Stated) -> None:

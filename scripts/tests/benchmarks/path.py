@@ -40,7 +40,8 @@ def bandwidth(ends, delay_ms, mbit, seconds):
         end.host.run(BUFFERS)
     path = open_path(*ends, PORT, delay_ms=delay_ms, mbit=mbit)
     report = iperf(*ends, f"--time {seconds} --congestion reno")
-    rate = statistics.mean(each["sum"]["bits_per_second"] for each in report["intervals"][-4:-1])
+    # After a loss the receiver gets a window's worth at once, so a short span can read too high.
+    rate = statistics.mean(each["sum"]["bits_per_second"] for each in report["intervals"][4:-1])
     seen = path.read()
     cpu = sum(each.user_seconds + each.system_seconds for each in path.relay.family())
     note = f"the relay says {seen.delay_ms:.2f} ms, and took {cpu / seconds:.0%} of a core"
@@ -60,10 +61,10 @@ def loss(ends, percent):
 
 CASES = [
     *((round_trip, delay_ms) for delay_ms in (2, 20, 80, 200)),
-    (bandwidth, 80, 5, 5),
-    (bandwidth, 80, 50, 5),
-    (bandwidth, 20, 500, 5),
-    (bandwidth, 200, 500, 8),
+    (bandwidth, 80, 5, 10),
+    (bandwidth, 80, 50, 10),
+    (bandwidth, 20, 500, 10),
+    (bandwidth, 200, 500, 30),
     (loss, 1),
     (loss, 5),
 ]

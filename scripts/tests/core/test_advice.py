@@ -44,7 +44,7 @@ def test_a_search_without_guards_says_so_and_switches_nothing_on(tmp_path):
 
 
 def test_the_examples_annotated_file_is_what_export_writes(tmp_path):
-    lab("export", NGINX, "--from", EXAMPLE, "--out", tmp_path)
+    lab("export", "run-20261230-041936-b1bf", "--from", EXAMPLE, "--out", tmp_path)
     written = (tmp_path / "annotated" / EXAMPLE.name).read_text()
     assert written == EXAMPLE.with_suffix(".annotated.conf").read_text()
     assert {*EXAMPLE.read_text().splitlines()} <= {*written.splitlines()}

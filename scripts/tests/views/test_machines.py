@@ -151,4 +151,4 @@ def test_a_machine_has_a_human_name(tmp_path, host, name):
 def test_namesakes_are_told_apart_by_what_differs(tmp_path, other, endings):
     host = XEON | {"kernel": "6.1"}
     runs = [MadeUpRun(tmp_path, n, each).run for n, each in enumerate([host, host | other], 1)]
-    assert [run.machine for run in runs] == [f"Intel Xeon, 2 vCPUs, {end}" for end in endings]
+    assert [run.machine for run in runs] == [f"Intel Xeon, 2 vCPUs ({end})" for end in endings]
