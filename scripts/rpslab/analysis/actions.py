@@ -5,6 +5,7 @@ import re
 from rpslab.store.records import StoredCandidate, StoredSetting
 
 BATCHING = "batch interrupts"
+_SUSPENDING = "batch interrupts only while the server is busy"
 _ACTIONS = {
     "netfilter=none": "remove the firewall's rules",
     "packet-socket=none": "close the DHCP client's socket",
@@ -18,7 +19,7 @@ _ACTIONS = {
     "service (.*)=stopped": r"stop \1",
     "(irq-affinity|xps|server-flag (pin|steer))=(per-queue|on)": "keep each connection on one CPU",
     "(coalesce .*|sysfs .*/(gro_flush_timeout|napi_defer_hard_irqs))=.*": BATCHING,
-    "(irq-suspend|server-flag prefer-busy-poll)=.*": "suspend interrupts while the server is busy",
+    "(irq-suspend|server-flag prefer-busy-poll)=.*": _SUSPENDING,
     "(sysctl net.core.busy_poll|server-flag busy-poll)=.*": "poll for packets",
     "server-flag seccomp=off": "switch off the seccomp filter",
     "server-flag backend=io_uring": "use io_uring in place of epoll",
@@ -38,11 +39,14 @@ def _of_knob(knob: StoredSetting) -> str:
     return f"set {knob.name or knob.kind} to {knob.value}"
 
 
-def action(candidate: StoredCandidate, joined_by: str = " and ") -> str:
+def action(candidate: StoredCandidate) -> str:
     """Of a round, it names only the knobs that were tried."""
     if candidate.source != "round":
         return f"set {candidate.key} to {candidate.value}"
-    return joined_by.join(dict.fromkeys(map(_of_knob, candidate.knobs)))
+    parts = dict.fromkeys(map(_of_knob, candidate.knobs))
+    if _SUSPENDING in parts:  # it is one way to batch them
+        parts.pop(BATCHING, None)
+    return " and ".join(parts)
 
 
 def sentence(text: str) -> str:

@@ -126,7 +126,7 @@ def _instruction(each: StoredCandidate, decision: Decision) -> str:
     if each.kept:
         risk = f" Risk: {each.risk}" if each.risk else ""
         return sentence(action(each)) + risk
-    return f"Do not {action(each, ' or ')}: {why}." if why else ""
+    return f"Do not {action(each)}: {why}." if why else ""
 
 
 def _figure(result: Result) -> str:

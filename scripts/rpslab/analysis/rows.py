@@ -11,10 +11,10 @@ from rpslab.analysis.pooling import Effect, agree, log_mean
 from rpslab.analysis.readings import DELAYED_US, Reading, readings
 from rpslab.analysis.statistics import Estimate
 from rpslab.analysis.verdicts import Result, confirmed, control_warning, verdict_of
-from rpslab.cli.report import Report
 from rpslab.model.objective import RATE, objective_named
 from rpslab.store.documents import read_document
 from rpslab.store.importing.imports import Import
+from rpslab.store.importing.wrk import WrkReport
 from rpslab.store.measurements import share_over
 from rpslab.store.records import Calibration, StoredArm
 from rpslab.store.runs import Run, StoredExperiment, finished_setups
@@ -297,7 +297,7 @@ def hosts(run: Run) -> Iterator[columns.HostRow]:
 
 def imports(found: Iterable[Import]) -> Iterator[columns.ImportRow]:
     for each in found:
-        if isinstance(report := each.content, Report):
+        if isinstance(report := each.content, WrkReport):
             labels = (each.labels.machine, each.labels.server, each.labels.round)
             load = (report.tool, report.load, report.connections)
             errors = report.non_2xx / report.requests if report.requests else None

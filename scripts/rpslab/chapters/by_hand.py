@@ -15,6 +15,11 @@ _FIND_NIC = r"ip -o route get CLIENT_ADDRESS | grep -oP ' dev \K\S+'"
 
 def by_hand_view(round: Round) -> View:
     advice = paragraph("Paste each step on the server, as root, and always in the same folder.")
+    if round.needs:
+        needed = " and ".join(round.needs)
+        advice += paragraph(
+            f"On a real network card, this needs the {needed} chapter's steps first."
+        )
     if round.knobs:
         return advice + _each_host(round.name, round.knobs)
     each = [

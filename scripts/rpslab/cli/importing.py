@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from rpslab.cli.report import Report
 from rpslab.cli.shared import data_option
 from rpslab.errors import LabError
 from rpslab.root import data_folder
 from rpslab.store.importing import imports, text
 from rpslab.store.importing.imports import Import, Labels
+from rpslab.store.importing.wrk import WrkReport
 
 LONGEST_LABEL = 200
 
@@ -75,7 +75,7 @@ def _read(name: str, labels: Labels) -> tuple[list[Import], list[str]]:
 
 
 def _figures(each: Import) -> dict[str, Any]:
-    if isinstance(each.content, Report):
+    if isinstance(each.content, WrkReport):
         return {name: value for name, value in asdict(each.content).items() if name != "text"}
     return {"tool": "perf", "samples": each.content.samples, "warnings": each.content.warnings}
 

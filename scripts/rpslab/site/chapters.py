@@ -76,7 +76,7 @@ def chapter_page(replay: Replay, outcome: Outcome, runs: Sequence[Run], lab: Tab
         page.show(warning("This is a draft: it still has the template's prose.").html)
     rendered = [] if isinstance(outcome, LabError) else outcome
     outputs = "".join(cell.output for cell in rendered)
-    opening = [found[0] for part in (_FINDING, _CHART) if (found := part.search(outputs))]
+    opening = [first[0] for part in (_FINDING, _CHART) if (first := part.search(outputs))]
     for place, html in enumerate(opening):
         page.show(output(html) if place else html)  # search finds the finding
     results = [r for r in lab.results(replay.run) if r.chapter == entry.name] if replay.run else []
@@ -122,7 +122,7 @@ def _absent(prose: str, html: str) -> str:
     sampled = {name for names in _FLAME_NAMES.findall(html) for name in json.loads(names)}
     named = dict.fromkeys(_FUNCTION.findall(prose))
     lacking = [name for name in named if not fnmatch.filter(sampled, name)]
-    said = note("This run's profiles have no samples in ", mono(", ".join(lacking)))
+    said = note("Named above, but absent from this run's profiles: ", mono(", ".join(lacking)))
     return said.html if sampled and lacking else ""
 
 

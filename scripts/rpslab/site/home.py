@@ -93,7 +93,7 @@ def _chosen(rows: pd.DataFrame, lab: Tables) -> View:
             strong(f"The best combination on {search.machine}"),
             " (",
             Cell("see the run", link=f"../docs/runs/{search.run}.md"),
-            "):",
+            "). This separate run also left out whatever slows a quiet server.",
         )
         + advice_list(str(search.summary))
         for search in newest.itertuples()
@@ -125,7 +125,7 @@ def _table(rows: pd.DataFrame, rounds: dict[str, Entry], lab: Tables) -> View:
         costs = harms(name, lab, each.server.iloc[0]) if len(each) else []
         said = [*(f"{harm.words}." for harm in costs), entry.round.risk, baseline(entry.round)]
         if unchanged := never_set(name, lab, each):
-            said.append(f"Measured without changing {unchanged}.")
+            said.append(f"Not tested: changing {unchanged}.")
         words = "not measured" if found == "skipped" else machines.OUTCOMES.get(found, found)
         lines.append(
             [
@@ -149,7 +149,7 @@ def _plot(ours: pd.DataFrame, rounds: dict[str, Entry], url: PageUrl) -> View:
     theirs = theirs[~theirs.shared.astype(bool)]  # its gain is not that of any one tuning
     ours = machines.judged(ours)
     ours = ours.assign(rank=ours.chapter.map(_ranked(ours).index), source=ours.machine)
-    ours = ours.assign(cited=[*map(machines.origin, ours.itertuples())])
+    ours = machines.cited(ours)
     rows = pd.concat([ours.sort_values("rank", kind="stable"), theirs], ignore_index=True)
     entries = [rounds[name] for name in rows.chapter]
     rows = rows.assign(tuning=[entry.title for entry in entries])

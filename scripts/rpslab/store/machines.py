@@ -84,8 +84,8 @@ class MachineIdentity:
             _TARGETS.get(self.target, self.target),
             f"family {host.family} model {host.model}" if host.family else "model not recorded",
             f"Linux {host.kernel}",
-            f"{unmitigated} mitigation{'' if unmitigated == 1 else 's'} missing"
+            f"{unmitigated} CPU flaw{'' if unmitigated == 1 else 's'} unpatched"
             if unmitigated
-            else "all mitigations",
+            else "CPU flaws patched",
             f"machine {self.id}",
         ]

@@ -6,14 +6,16 @@ from typing import Any
 import pandas as pd
 
 from rpslab import charts
+from rpslab.analysis.tables import OUR_SERVER
 from rpslab.charts.columns import interval, percent
 from rpslab.charts.rows import JUDGED
 from rpslab.store.stacks import KERNEL
 from rpslab.views import flame, headline, machines
-from rpslab.views.cells import Cell, strong
+from rpslab.views.cells import Cell, Value, strong
 from rpslab.views.chapter_data import ChapterData
 from rpslab.views.display import View, folded, note, paragraph
 from rpslab.views.figures import chart
+from rpslab.views.origins import ARTICLES
 from rpslab.views.tabular import numbers
 from rpslab.views.testbed import conditions_view
 
@@ -43,17 +45,31 @@ def results(found: ChapterData) -> View:
 def _on_every_machine(found: ChapterData, effects: pd.DataFrame) -> View:
     """The chapter's own comparison, beside the published gains."""
     ours = machines.judged(effects)
-    ours = ours.assign(source=ours.machine, cited=[*map(machines.origin, ours.itertuples())])
+    ours = machines.cited(ours).assign(source=ours.machine)
     theirs = headline.published_steps(found.round.published).dropna(subset="ratio")
     rows = pd.concat([ours, theirs]).reindex(columns=["source", *ESTIMATE, "runs", "note", "cited"])
     if rows.empty:
         return View()
     title = f"Change in {machines.figure_words(ours)}"
     title += ", with its 95% interval" if len(ours) else ", as the articles published it"
-    view = chart(charts.forest(rows, "source"), rows, title, [*rows.cited])
+    origins = [*machines.origins(ours), *(ARTICLES[name] for name in theirs.article)]
+    return chart(charts.forest(rows, "source"), rows, title, origins) + _who_is_who(found, ours)
+
+
+def _who_is_who(found: ChapterData, ours: pd.DataFrame) -> View:
+    """For a reader who has seen no other page."""
+    said: list[Value] = [
+        "This lab repeats the tunings from ",
+        Cell("two articles", link="../docs/credits.md"),
+        ", by Marc Richards and Fei Lianghong.",
+    ]
+    if OUR_SERVER in set(ours.server):
+        said.append(f" Our test server is {OUR_SERVER}, a minimal HTTP server in C.")
+    for row in ours.query("runs > 1").itertuples():
+        said.append(f" The figure for {row.machine} is the average of {row.runs} runs.")
     if unchanged := headline.never_set(found.round.name, found.every_run, ours):
-        view += note(f"These machines could not change {unchanged}, so that part is not measured.")
-    return view
+        said.append(f" Our machines could not test changing {unchanged}.")
+    return note(*said)
 
 
 def _in_this_run(found: ChapterData, rows: pd.DataFrame) -> View:
@@ -86,10 +102,8 @@ def conditions(found: ChapterData) -> View:
     rows = found.effects.query("machines > 1 or runs > 1")
     view = machines.small_print(found.effects, found.repeats)
     if len(machines.judged(rows)):
-        rows = machines.without_invalid_figures(rows).assign(
-            what=[*map(found.in_words, rows.comparison)],
-            cited=[*map(machines.origin, rows.itertuples())],
-        )
+        rows = machines.cited(machines.without_invalid_figures(rows))
+        rows = rows.assign(what=[*map(found.in_words, rows.comparison)])
         shown = rows[["what", "machine", *ESTIMATE, "runs", "cited"]]
         title = "On every machine, with the 95% interval"
         figure = charts.forest(shown, "what", by="machine")
@@ -113,12 +127,12 @@ def check(
             said += f" To measure it, use scripts/lab run {found.round.name}."
         return paragraph(said)
     row: Any = next(seen.itertuples())
-    view = paragraph(f"The measured change was {interval(row)}.")
+    view = paragraph(f"In this one run, the change was {interval(row)}.")
     misses = {source: max(row.low - r, r - row.high) >= 0.0005 for source, r in known.items()}
     for source, ratio in known.items():
         miss = "That is too high." if ratio > row.high else "That is too low."
-        said = strong(miss if misses[source] else "They agree.")
-        view += paragraph(f"From {source}, the prediction is {percent(ratio)}. ", said)
+        outcome = strong(miss if misses[source] else "They agree.")
+        view += paragraph(f"From {source}, the prediction is {percent(ratio)}. ", outcome)
     view += paragraph(leaves_out) if any(misses.values()) else View()
     for source in predicted.keys() - known.keys():
         view += note(f"This run lacks what a prediction from {source} needs.")
@@ -161,7 +175,7 @@ def explain(found: ChapterData, comparison: str = "") -> View:
     title = "The functions whose own CPU time moved most"
     said = (
         f"Under perf, a request took {own.a.sum():,.0f} ns before and {own.b.sum():,.0f} ns "
-        "after. That is a single sample of each, so trust the chart at the top for the size."
+        "after. That is a single sample of each, so for the size, trust the result at the top."
     )
     if shift != 1:
         said += (

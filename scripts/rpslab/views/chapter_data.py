@@ -120,9 +120,10 @@ class ChapterData:
 
     def in_words(self, comparison: str) -> str:
         """What a comparison changes, if the chapter says; else its name."""
-        declared = {self.round.name: self.round, **self.round.variants, **self.round.controls}
-        names = (comparison, comparison.partition("-under-")[0])
-        return next(filter(None, (declared[n].change for n in names if n in declared)), names[1])
+        parts = self.round.variants | self.round.controls
+        words = {self.round.name: self.round.change} | {n: v.change for n, v in parts.items()}
+        stem = comparison.partition("-under-")[0]
+        return words.get(comparison) or words.get(stem) or stem
 
     def of(self, table: pd.DataFrame, comparison: str) -> pd.DataFrame:
         return table[table.comparison == self.chosen(comparison)]

@@ -65,7 +65,7 @@ def published_steps(repeated: Published) -> pd.DataFrame:
         source=source.mask(shared, source + ", with other changes"),
         verdict="published",
         shared=shared,
-        cited=steps.article.map(ARTICLES),
+        cited=[str(ARTICLES[name]) for name in steps.article],
         note=name.mask(shared, name + "; it has other changes in it too"),
     )[["source", "ratio", "verdict", "note", "rate", "article", "processor", "shared", "cited"]]
 
@@ -155,8 +155,9 @@ def _among_several(found: ChapterData) -> list[Value]:
     server = machines.server_words(rows.server.iloc[0])
     claim = f"{len(sure) or 'None'} of {len(judged)} changes made a clear difference to {server}"
     said = f" on {rows.machine.iloc[0]}."
-    for row in sure.loc[(sure.ratio - 1).abs().nlargest(2).index].itertuples():
-        said += f" {found.in_words(str(row.comparison))} made it {machines.size([row.ratio])}."
+    largest = sure.loc[(sure.ratio - 1).abs().nlargest(2).index]
+    for name, ratio in zip(largest.comparison, largest.ratio, strict=True):
+        said += f" {found.in_words(name)} made it {machines.size([ratio])}."
     if others := len(rows) - len(judged):
         said += f" Another {others} could not be judged there."
     return [strong(claim), said]

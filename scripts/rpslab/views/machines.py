@@ -90,10 +90,15 @@ def answer(change: str, rows: pd.DataFrame) -> tuple[str, str]:
 
 def origins(rows: pd.DataFrame) -> list[Origin]:
     newest = rows.sort_values("run").drop_duplicates("machine", keep="last")
-    return [*map(origin, newest.itertuples())]
+    return [*map(_origin, newest.itertuples())]
 
 
-def origin(row: Any) -> Origin:
+def cited(rows: pd.DataFrame) -> pd.DataFrame:
+    """With each row's own origin, for the CSV."""
+    return rows.assign(cited=[str(_origin(row)) for row in rows.itertuples()])
+
+
+def _origin(row: Any) -> Origin:
     return Origin("measured", row.machine, f"../docs/runs/{row.run}.md", f", {row.server}")
 
 
@@ -123,8 +128,8 @@ def certainty(lab: Tables, server: str) -> str:
         furthest = 100 * (repeats.ratio - repeats.others_ratio).abs().max()
         said = (
             f"Repeat a run on the same machine, and a gain moves by up to {furthest:.1f} "
-            "percentage points. A run's 95% interval contained the average of the other runs in "
-            f"{repeats.held_others.sum()} of {len(repeats)} cases."
+            "percentage points. The error bars allowed for that in "
+            f"{repeats.held_others.sum()} of {len(repeats)} such checks."
         )
     tested = effects.dropna(subset="agree").drop_duplicates("chapter")
     if len(tested):

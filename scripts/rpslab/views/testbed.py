@@ -14,7 +14,8 @@ from rpslab.views.tabular import table
 
 _NO_RUN = "No run holds this chapter yet."
 _BASELINES = {
-    "articles": " The untuned baseline imitates the host that the articles began with.",
+    "articles": " Before any tuning, the server's side had firewall rules like Docker's, a DHCP "
+    "client's socket and a seccomp filter.",
     "host": " The untuned baseline is a copy of that machine's own network settings.",
 }
 

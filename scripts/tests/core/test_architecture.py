@@ -63,7 +63,8 @@ def test_what_measures_reads_no_imported_results():
 def test_what_reads_imports_nothing_that_measures(folder):
     assert folder in FOLDERS
     inside = [module for module in MODULES if folder_of(module) == folder]
-    assert "measure" not in {folder_of(other) for each in inside for other in imported_by(each)}
+    imported = {folder_of(other) for each in inside for other in imported_by(each)}
+    assert not imported & {"measure", "cli"}
 
 
 def test_the_model_needs_a_server_only_as_a_type():

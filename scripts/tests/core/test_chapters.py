@@ -74,7 +74,7 @@ def test_a_chapter_passes_the_check_once_its_prose_is_written_and_its_cells_run(
     entry.path.write_text(written.replace("cost.share.b", "cost.shar.b"))
     done = lab("check", cwd=folder, check=False)
     assert done.returncode == 1
-    assert "fails to replay: AttributeError in cell 16 of 40-fast-open.ipynb" in done.stdout
+    assert "fails to replay: AttributeError in cell 15 of 40-fast-open.ipynb" in done.stdout
     entry.path.write_text(written)
     assert "ready" in lab("check", "fast-open", cwd=folder, env=os.environ | {"PATH": ""}).stdout
 

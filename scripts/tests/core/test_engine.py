@@ -161,10 +161,10 @@ def test_a_failed_request_counts_against_its_arm(fake_lab, objective, share, who
 @pytest.mark.parametrize(("late", "verdict"), [({3}, "faster"), (range(999), "invalid")])
 def test_a_trial_is_run_again_if_the_path_fell_behind(fake_lab, monkeypatch, late, verdict):
     counts = dict.fromkeys(PathRecord.model_fields, 0)
-    readings = (PathRecord(**counts | {"delay_ms": 90 if n in late else 80}) for n in range(999))
+    readings = (PathRecord(**counts | {"delay_ms": 10 if n in late else 0}) for n in range(999))
     path = SimpleNamespace(read=readings.__next__)
     monkeypatch.setattr("rpslab.measure.trials.trial.open_paths", lambda live: [path])
-    assert compare(fake_lab, "--threads 2", delay_ms=80)["verdict"] == verdict
+    assert compare(fake_lab, "--threads 2")["verdict"] == verdict
 
 
 def test_a_share_is_of_what_arm_a_can_serve(fake_lab):

@@ -17,7 +17,7 @@ from rpslab.cli.comparison_report import ComparisonReport
         (0.978, {}, "undecided", "-p setups 2"),
         (0.97, {}, "undecided", "over 99 repeats"),
         (1.5, {"setups": 8}, "undecided", "inconclusive"),
-        (0, {}, "fail", "beyond a loss of 3%"),
+        (0, {}, "fail", "the server sent no replies"),
     ],
 )
 def test_only_an_interval_that_rules_out_the_loss_passes(tmp_path, ratio, plan, outcome, said):

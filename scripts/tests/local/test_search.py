@@ -151,7 +151,7 @@ def test_a_breach_is_traced_and_priced_and_what_it_masked_is_found(searched):
         ["defer"]
     ]
     assert rows.ratio["unguarded"] == pytest.approx(1.2 / 1.05, abs=0.02)
-    assert "Do not set defer to 1: the rate with one connection then" in decision.summary
+    assert "Do not set defer to 1: that lowered the rate with one connection" in decision.summary
 
 
 def test_a_guard_can_be_lifted(searched):
@@ -190,7 +190,7 @@ def test_only_the_value_that_breached_a_guard_is_said_to(searched):
 
     given = {"server_cmd": f"{SERVER} {{n}}", "tune_try": "n=1,2,3"}
     decision, _, _ = searched(product(**{"n=2": 1.1, "n=3": 1.2}), tail=tail, **given)
-    assert "Do not set n to 3: p99" in decision.summary
+    assert "Do not set n to 3: that raised p99" in decision.summary
     assert "Do not set n to 2" not in decision.summary
 
 

@@ -27,7 +27,7 @@ COPIED = [
 ]
 STUBS = [
     *("importing", "glossary", "limits", "server", "contributing"),
-    *("ssh", "aws", "data-format", "tune", "targets", "diagnose"),
+    *("ssh", "aws", "data-format", "tune", "targets", "diagnose", "method"),
 ]
 REPOSITORY = "https://example.org/someone/lab"
 REPORT = "1 threads and 2 connections\n1000 requests in 1.00s\nRequests/sec: 1000.00"

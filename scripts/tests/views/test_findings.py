@@ -33,18 +33,18 @@ def test_with_no_run_the_published_gain_is_all_that_is_claimed():
 @pytest.mark.parametrize(
     ("ratio", "plan", "said"),
     [
-        (1.25, {}, "made our test server 25% faster on Test CPU, 2 CPUs."),
+        (1.25, {}, "made our test server 25% faster on Test CPU, 4 CPUs."),
         (0.9, {}, "made our test server 10% slower"),
-        (1.0, {}, "on Test CPU, 2 CPUs. If there is a gain, it is under 1.3%."),
+        (1.0, {}, "on Test CPU, 4 CPUs. If there is a gain, it is under 1.3%."),
         (
             1.25,
             {"jitter": [1, 1.01]},
-            "Inconclusive. The reason, on Test CPU, 2 CPUs: only 2 of the 6",
+            "Inconclusive. The reason, on Test CPU, 4 CPUs: only 2 of the 6",
         ),
         (
             1,
             {"not_run": "skipped", "reason": "no nft"},
-            "here. The reason, on Test CPU, 2 CPUs: no nft.",
+            "here. The reason, on Test CPU, 4 CPUs: no nft.",
         ),
     ],
 )

@@ -49,7 +49,7 @@ def home_table(stored):
 
 def test_the_two_values_give_the_ratio(stored):
     rows = stored.comparisons.dropna(subset="ratio")
-    assert set(rows.objective) == {"rate", "p99"}
+    assert set(rows.objective) >= {"rate", "p99"}
     given = (rows.b_value / rows.a_value).where(
         rows.objective == "rate", rows.a_value / rows.b_value
     )
@@ -97,16 +97,16 @@ def test_the_p99_guards_ratio_is_of_p99(stored):
 
 def test_the_home_page_claims_nothing_for_knobs_that_no_run_changed(home_table):
     lines = home_table
-    assert any("without changing audit" in line for line in lines)
-    assert any(re.search("without changing .*vm.swappiness", line) for line in lines)
+    assert any("Not tested: changing audit" in line for line in lines)
+    assert any(re.search("Not tested: changing .*vm.swappiness", line) for line in lines)
     assert not re.search("auditing and|memory sysctls", " ".join(lines))
 
 
 def test_the_home_page_leads_with_a_repeated_result_and_its_cost(home_page, home_table):
     said = home_page.select_one(".rl-finding").text
-    assert "Suspending" not in said  # it gained most, but only one machine has measured it
+    assert "only while" not in said  # it gained most, but only one machine has measured it
     assert "But with 1 connection, it made the server 81% slower" in said
-    [once] = [line for line in home_table[1:] if line.startswith("Suspending")]
+    [once] = [line for line in home_table[1:] if "only while" in line]
     assert re.search(r"p99 latency rose from 6\.\d+ ms to 19\d ms", once)
 
 
@@ -134,7 +134,7 @@ def test_a_run_is_tested_against_the_other_runs_only(tmp_path):
         MadeUpRun(tmp_path, number).compare("netfilter", ratio=ratio)
     lab = load(tmp_path)
     assert lab.repeats.held.all()
-    assert "in 0 of 2 cases" in certainty(lab, "jsond")
+    assert "in 0 of 2 such checks" in certainty(lab, "jsond")
 
 
 def test_somaxconn_is_masked_only_where_the_queue_did_not_grow(stored):

@@ -49,7 +49,7 @@ def test_a_pooled_interval_includes_the_drift_between_runs(tmp_path):
     assert [*lab.repeats.held] == [False, False, True]
     assert "moves by up to 3.0 percentage points" in certainty(lab, "jsond")
     said = str(page(runs[-1]))
-    assert "Test CPU, 2 CPUs | +12.0% | +7.1% | +17.1% | faster | 3" in said
+    assert "Test CPU, 4 CPUs | +12.0% | +7.1% | +17.1% | faster | 3" in said
     assert "average of 3 runs, which gave +10.0%, +14.0% and +12.0%" in said
 
 
@@ -122,7 +122,7 @@ def test_a_new_run_makes_the_figures_stale(tmp_path):
         regenerated(tmp_path, load(tmp_path))
 
 
-XEON = {"processor": "Intel(R) Xeon(R) Processor @ 2.60GHz", "hypervisor": "KVM"}
+XEON = {"processor": "Intel(R) Xeon(R) Processor @ 2.60GHz", "hypervisor": "KVM", "cpus": 2}
 ICE_LAKE = XEON | {"family": "6", "model": "106"}
 
 
@@ -144,7 +144,7 @@ def test_a_machine_has_a_human_name(tmp_path, host, name):
     ("other", "endings"),
     [
         ({"kernel": "7.0"}, ["Linux 6.1", "Linux 7.0"]),
-        ({"mitigations": {"mds": "Vulnerable"}}, ["all mitigations", "1 mitigation missing"]),
+        ({"mitigations": {"mds": "Vulnerable"}}, ["CPU flaws patched", "1 CPU flaw unpatched"]),
         ({"family": "6", "model": "1"}, ["model not recorded", "family 6 model 1"]),
     ],
 )
