@@ -5,7 +5,8 @@ import re
 from rpslab.store.records import StoredCandidate, StoredSetting
 
 BATCHING = "batch interrupts"
-_SUSPENDING = "batch interrupts only while the server is busy"
+_SUSPENDING = "use IRQ suspension to batch interrupts"
+_POLLING = "poll for packets"
 _ACTIONS = {
     "netfilter=none": "remove the firewall's rules",
     "packet-socket=none": "close the DHCP client's socket",
@@ -20,7 +21,7 @@ _ACTIONS = {
     "(irq-affinity|xps|server-flag (pin|steer))=(per-queue|on)": "keep each connection on one CPU",
     "(coalesce .*|sysfs .*/(gro_flush_timeout|napi_defer_hard_irqs))=.*": BATCHING,
     "(irq-suspend|server-flag prefer-busy-poll)=.*": _SUSPENDING,
-    "(sysctl net.core.busy_poll|server-flag busy-poll)=.*": "poll for packets",
+    "(sysctl net.core.busy_poll|server-flag busy-poll)=.*": _POLLING,
     "server-flag seccomp=off": "switch off the seccomp filter",
     "server-flag backend=io_uring": "use io_uring in place of epoll",
     "server-flag (.*)=(.*)": r"start the server with --\1 \2",
@@ -46,7 +47,8 @@ def action(candidate: StoredCandidate) -> str:
     parts = dict.fromkeys(map(_of_knob, candidate.knobs))
     if _SUSPENDING in parts:  # it is one way to batch them
         parts.pop(BATCHING, None)
-    return " and ".join(parts)
+    said = " and ".join(parts)
+    return said.replace(f"{BATCHING} and {_POLLING}", f"{BATCHING} with busy polling")
 
 
 def sentence(text: str) -> str:

@@ -238,7 +238,7 @@ def _when(chapter: str, own: Result | None, other: Result) -> str | None:
     if other is own:
         return ""
     if (plan.role, plan.subject) == ("step", chapter):
-        return "Stacked on other tunings"
+        return "Added on top of the other tunings"
     if not own or (plan.chapter, plan.changes) != (chapter, own.plan.changes):
         return None
     if "-under-" in other.name:

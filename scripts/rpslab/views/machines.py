@@ -14,8 +14,8 @@ from rpslab.views.display import View, note
 from rpslab.views.origins import Origin
 
 OUTCOMES = {
-    JUDGED[-1]: "no measurable difference",
-    "not-confirmed": "could be chance",
+    JUDGED[-1]: "no clear difference",
+    "not-confirmed": "no clear difference",
     "faster-on-some": "faster on some machines",
     "slower-on-some": "slower on some machines",
     "depends-on-the-machine": "depends on the machine",
@@ -128,8 +128,8 @@ def certainty(lab: Tables, server: str) -> str:
         furthest = 100 * (repeats.ratio - repeats.others_ratio).abs().max()
         said = (
             f"Repeat a run on the same machine, and a gain moves by up to {furthest:.1f} "
-            "percentage points. The error bars allowed for that in "
-            f"{repeats.held_others.sum()} of {len(repeats)} such checks."
+            "percentage points. The difference was within the error bars in "
+            f"{repeats.held_others.sum()} of {len(repeats)} reruns."
         )
     tested = effects.dropna(subset="agree").drop_duplicates("chapter")
     if len(tested):

@@ -72,11 +72,19 @@ def conditions_view(run: Run | None, chapter: str) -> View:
     return join(
         [
             note(_testbed(run, plans)),
-            *(note(f"Left out, since {w}: ", mono(", ".join(n))) for w, n in missing.items() if w),
+            *(
+                note(f"Left out, since {_plainly(w)}: ", mono(", ".join(n)))
+                for w, n in missing.items()
+                if w
+            ),
             *map(note, run.manifest.notes),
             folded("What changed", changes) if pairs else View(),
         ]
     )
+
+
+def _plainly(reason: str) -> str:
+    return reason.replace("the local target", "a run on one machine")
 
 
 def _testbed(run: Run, plans: Sequence[Plan]) -> str:

@@ -29,7 +29,7 @@ def test_bbr_gets_no_verdict_from_a_short_path():
 def test_advice_names_each_action_with_its_risk():
     (summary,) = load(run=GUARDED).searches.summary
     assert summary.startswith("Remove the firewall's rules. Risk: It removes the host's firewall")
-    assert "Do not batch interrupts and poll for packets" in summary
+    assert "Do not batch interrupts with busy polling" in summary
     assert not re.search("Keep|Drop|netfilter", summary)
 
 

@@ -192,7 +192,7 @@ def test_the_explorer_follows_its_controls_the_address_and_the_theme(visitor):
     expect(page.locator(".rl-choice").first).to_contain_text("Server: nginx")
     following = visitor.draw_charts()[2]
     expect(following.get_by_label("Server")).to_have_value("nginx")
-    expect(following.locator(".ytick").first).to_contain_text("0: baseline (Graviton2 +")
+    expect(following.locator(".rl-plot")).to_contain_text("0: baseline (Graviton2 +")
     page.go_back()
     expect(plot).to_contain_text("+42.8%")
 
@@ -258,7 +258,7 @@ def test_a_damaged_run_is_named_and_left_out(site):
 
 def test_the_runs_page_leads_to_what_differs_between_machines(site):
     links = article(site, "runs.html").select("a")
-    [link] = [a["href"] for a in links if "c6in.xlarge) and Neoverse" in a.text]
+    [link] = [a["href"] for a in links if "c6in.xlarge) against Neoverse" in a.text]
     differences = article(site, link).text
     assert "aarch64" in differences
     assert "kernel" not in differences

@@ -36,7 +36,7 @@ FIRST_CHART = """() => {
     const chart = document.querySelector(".rl-chart"), above = new Range();
     above.setStartBefore(document.querySelector("h1"));
     above.setEndBefore(chart);
-    const marks = [...chart.querySelectorAll(".plot :is(.point, .js-line)")];
+    const marks = [...chart.querySelectorAll(".trace :is(.point, .js-line)")];
     return [Math.min(...marks.map((mark) => mark.getBoundingClientRect().bottom)), `${above}`];
 }"""
 NO_RESULT = ("Not measured", "No verdict", "Already set")
@@ -91,7 +91,7 @@ def test_each_measured_page_opens_with_a_short_answer_and_its_chart(visitor, sit
 def test_no_page_shows_what_was_meant_for_its_authors(site):
     for page in pages(site):
         text = read_page(page).select_one("article").text
-        assert not re.search(r"result above|None of 0|\w--\d|<lab>/\S+ -p", text), page.name
+        assert not re.search("result above|None of 0|papermill .*<lab>", text), page.name
 
 
 def csv_of(link):

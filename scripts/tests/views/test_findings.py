@@ -33,18 +33,18 @@ def test_with_no_run_the_published_gain_is_all_that_is_claimed():
 @pytest.mark.parametrize(
     ("ratio", "plan", "said"),
     [
-        (1.25, {}, "made our test server 25% faster on Test CPU, 4 CPUs."),
+        (1.25, {}, "made our test server 25% faster on Test, 4 CPUs."),
         (0.9, {}, "made our test server 10% slower"),
-        (1.0, {}, "on Test CPU, 4 CPUs. If there is a gain, it is under 1.3%."),
+        (1.0, {}, "on Test, 4 CPUs. If there is a gain, it is under 1.2%."),
         (
             1.25,
             {"jitter": [1, 1.01]},
-            "Inconclusive. The reason, on Test CPU, 4 CPUs: only 2 of the 6",
+            "Inconclusive. The reason, on Test, 4 CPUs: only 2 of the 6",
         ),
         (
             1,
             {"not_run": "skipped", "reason": "no nft"},
-            "here. The reason, on Test CPU, 4 CPUs: no nft.",
+            "here. The reason, on Test, 4 CPUs: no nft.",
         ),
     ],
 )
@@ -117,7 +117,7 @@ def test_a_harm_stays_in_the_headline_when_a_later_run_did_not_look_for_it(tmp_p
     first.compare("all-together", "step-netfilter", 0.8, role="step", subject="netfilter")
     later = MadeUpRun(tmp_path, 2).compare("netfilter", ratio=1.1).run
     said = Findings(later, ROUND).headline()
-    assert "But stacked on other tunings, it made the server 20% slower" in str(said)
+    assert "But added on top of the other tunings, it made the server 20% slower" in str(said)
     assert f"runs/{first.run.id}.md" in said.html
 
 

@@ -97,8 +97,8 @@ def test_the_p99_guards_ratio_is_of_p99(stored):
 
 def test_the_home_page_claims_nothing_for_knobs_that_no_run_changed(home_table):
     lines = home_table
-    assert any("Not tested: changing audit" in line for line in lines)
-    assert any(re.search("Not tested: changing .*vm.swappiness", line) for line in lines)
+    assert any("could not test one part: audit" in line for line in lines)
+    assert any(re.search("could not test .*vm.swappiness", line) for line in lines)
     assert not re.search("auditing and|memory sysctls", " ".join(lines))
 
 
@@ -134,7 +134,7 @@ def test_a_run_is_tested_against_the_other_runs_only(tmp_path):
         MadeUpRun(tmp_path, number).compare("netfilter", ratio=ratio)
     lab = load(tmp_path)
     assert lab.repeats.held.all()
-    assert "in 0 of 2 such checks" in certainty(lab, "jsond")
+    assert "in 0 of 2 reruns" in certainty(lab, "jsond")
 
 
 def test_somaxconn_is_masked_only_where_the_queue_did_not_grow(stored):

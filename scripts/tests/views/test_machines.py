@@ -49,7 +49,7 @@ def test_a_pooled_interval_includes_the_drift_between_runs(tmp_path):
     assert [*lab.repeats.held] == [False, False, True]
     assert "moves by up to 3.0 percentage points" in certainty(lab, "jsond")
     said = str(page(runs[-1]))
-    assert "Test CPU, 4 CPUs | +12.0% | +7.1% | +17.1% | faster | 3" in said
+    assert "Test, 4 CPUs | +12.0% | +7.1% | +17.1% | faster | 3" in said
     assert "average of 3 runs, which gave +10.0%, +14.0% and +12.0%" in said
 
 
