@@ -44,7 +44,7 @@ class Tuning(Declared):
     change: str = ""  # in plain words, to begin a sentence: "Removing the firewall's rules"
     knobs: list[Setting] = []
     against: list[Setting] = []  # where it starts from something other than stock
-    baseline: str = ""  # and what that amounts to: "a build that was slowed on purpose"
+    baseline: str = ""  # and what that amounts to: "an unoptimised build"
     needs: list[Name] = []
     risk: str = ""
     ladder: bool = False  # it is a step of the ladder, and a candidate for `tune`

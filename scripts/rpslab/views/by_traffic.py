@@ -53,17 +53,19 @@ def effects_chart(effects: pd.DataFrame, origins: Sequence[Origin]) -> View:
     rows = rows.rename(columns={"change": "what", "figure": "judged_by"})
     shown = ["what", "traffic", "judged_by", "times", "low", "high", "verdict", "note", "link"]
     rows = rows[[name for name in shown if name in rows]]
-    meanings = (
-        f"by {figure} {listed(each.traffic.unique())}"
-        for figure, each in rows.groupby("judged_by", sort=False)
-    )
-    view, drawn = View(), rows[rows.times.notna()]
-    if len(drawn):
-        view = chart(charts.speedups(drawn), rows, TITLE, origins)
-        view += note(f"Speed is judged {'; '.join(meanings)}.")
-    for row in effects[effects.ratio.isna()].itertuples():
-        view += note(f"{row.change!s}: {in_words(row)}.")
-    return view
+    failures = [
+        f"{row.change!s}: {in_words(row)}. " for row in effects[effects.ratio.isna()].itertuples()
+    ]
+    if (drawn := rows[rows.times.notna()]).empty:
+        return note(*failures) if failures else View()
+    said = note(*failures, _judged_by(drawn))
+    return chart(charts.speedups(drawn), rows, TITLE, origins) + said
+
+
+def _judged_by(rows: pd.DataFrame) -> str:
+    usual, *others = rows.judged_by.value_counts().index
+    exceptions = [f"by {o} {listed(rows[rows.judged_by == o].traffic.unique())}" for o in others]
+    return f"Speed is judged by {usual}" + (f", but {listed(exceptions)}." if others else ".")
 
 
 def _answer(effects: pd.DataFrame, sure: pd.DataFrame) -> View:
