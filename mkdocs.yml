@@ -40,6 +40,7 @@ extra_javascript:
   - assets/charts.js
   - assets/explorer.js
   - assets/flame.js
+  - assets/prices.js
   - assets/settings.js
   - assets/tables.js
 

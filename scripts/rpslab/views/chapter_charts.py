@@ -184,10 +184,10 @@ def explain(found: ChapterData, comparison: str = "") -> View:
     return chart(figure, rows, title, found.origins) + note(said)
 
 
-def waterfall(found: ChapterData) -> View:
-    """The ladder: each round on top of those before it."""
+def waterfall(found: ChapterData, names: Mapping[str, str] | None = None) -> View:
+    """The ladder: each round on top of those before it. `names` has words for the rounds."""
     steps = found.comparisons.query("role == 'step'")[["subject", *ESTIMATE, "link"]]
-    steps = steps.rename(columns={"subject": "tuning"})
+    steps = steps.rename(columns={"subject": "tuning"}).replace({"tuning": dict(names or {})})
     if steps.empty:
         return paragraph("The steps are not measured.")
     title = "What each tuning adds to those above it"

@@ -202,6 +202,17 @@ def test_the_explorer_follows_its_controls_the_address_and_the_theme(visitor):
     expect(tick).not_to_have_css("fill", light)
 
 
+def test_the_answer_per_dollar_follows_the_readers_prices(visitor):
+    page = visitor.open("chapters/intel-vs-graviton.html")
+    said, price = page.locator(".rl-prices output"), page.get_by_label("c6gn.xlarge")
+    expect(page.locator(".rl-finding")).to_contain_text("for 10 of 12")
+    expect(said).to_contain_text("wins for 10, Intel for 0, and 2 tie")
+    price.fill("0.2268")  # the same as Intel's, so that speed alone decides
+    expect(said).to_contain_text("wins for 1, Intel for 3, and 8 tie")
+    price.fill("0")
+    expect(said).to_contain_text("above zero")
+
+
 def test_both_processors_measured_runs_stand_beside_the_published_ones(visitor):
     page = visitor.open("chapters/intel-vs-graviton.html")
     charts = {chart.get_attribute("aria-label")[:12]: chart for chart in visitor.draw_charts()}
