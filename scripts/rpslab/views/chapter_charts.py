@@ -37,7 +37,9 @@ def results(found: ChapterData) -> View:
         view += _on_every_machine(found, effects)
         # Other traffic has a chart of its own.
         others = others[~others.comparison.astype(str).str.contains("-under-")]
-    if len(others) > bool(found.main):
+    # The chart above has the main comparison, unless that has a figure and no verdict.
+    drawn = found.main and (found.main.verdict in JUDGED or pd.isna(found.main.ratio))
+    if len(others) > bool(drawn):
         view += _in_this_run(found, others)
     return view + _small_print(found, effects)
 

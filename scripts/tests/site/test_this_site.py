@@ -31,13 +31,13 @@ BROKEN_WORDS = r"""() => [...document.querySelectorAll("article :is(th, td)")].f
         }
     return broken;
 })"""
-# How far down the first chart's first mark ends, and the text that stands above that chart.
+# How far down the first chart's first mark begins, and the text that stands above that chart.
 FIRST_CHART = """() => {
     const chart = document.querySelector(".rl-chart"), above = new Range();
     above.setStartBefore(document.querySelector("h1"));
     above.setEndBefore(chart);
     const marks = [...chart.querySelectorAll(".trace :is(.point, .js-line)")];
-    return [Math.min(...marks.map((mark) => mark.getBoundingClientRect().bottom)), `${above}`];
+    return [Math.min(...marks.map((mark) => mark.getBoundingClientRect().top)), `${above}`];
 }"""
 NO_RESULT = ("Not measured", "No verdict", "Already set")
 SHOWN_ROWS = """(table) => [...table.tBodies[0].rows].filter((row) => !row.hidden)
@@ -82,7 +82,7 @@ def test_each_measured_page_opens_with_a_short_answer_and_its_chart(visitor, sit
         page.locator(".rl-drawn").first.wait_for()
         mark, above = page.evaluate(FIRST_CHART)
         checked += 1
-        if mark > 800 or above.replace("95% interval", "").count("%") > 5:
+        if mark > 760 or above.replace("95% interval", "").count("%") > 5:
             faults.append((path.name, mark, above))
     assert faults == []
     assert checked > 25

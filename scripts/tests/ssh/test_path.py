@@ -43,7 +43,7 @@ def test_each_client_has_its_own_path_and_the_server_is_untouched(hosts):
         assert [path.read().packets for path in paths] == [0, 0]  # SSH goes round them
         for client, delay_ms in ((near, 20), (far, 60)):
             quickest = 1000 * min(ask(client, server, "ping", 10)["seconds"])
-            assert quickest == pytest.approx(delay_ms, rel=0.02, abs=1)
+            assert delay_ms <= quickest < delay_ms + 10  # benchmarks/path.py has the accuracy
         ask(near, server, "download", 1_000_000)
         assert [path.read().bits_down > 8_000_000 for path in paths] == [True, False]
     assert wiring(hosts) == before
