@@ -41,7 +41,7 @@ def test_it_adds_the_round_trip_to_that_port_alone(ends, delay_ms):
     assert ask(*ends, "ping", 15, PORT + 1)["least_rtt_us"] < 2500
     assert path.read().packets == 0
     quickest = 1000 * min(ask(*ends, "ping", 15)["seconds"])
-    assert quickest == pytest.approx(delay_ms, rel=0.02, abs=1)
+    assert delay_ms <= quickest < delay_ms + 10  # benchmarks/path.py has the accuracy
     seen = path.read()
     assert delay_ms - 1 < seen.delay_ms <= seen.worst_delay_ms
     assert min(seen.packets_up, seen.packets_down) > 15
