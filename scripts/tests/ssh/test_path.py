@@ -3,8 +3,6 @@
 import subprocess
 import sys
 
-import pytest
-
 from path_support import PORT, ask, serve
 from rpslab.measure.path.relay import obstacle, open_path
 from rpslab.measure.targets.inventory import Inventory
