@@ -18,6 +18,7 @@ FEI = [
     ["scheduler =fifo"],
     [
         "offload generic-receive-offload=off",
+        "coalesce adaptive-rx=off",  # not in his text, but it would override the next
         *("coalesce rx-usecs=256", "coalesce tx-usecs=256"),
         *("sysctl net.core.busy_poll=0", "sysctl net.core.busy_read=0"),
     ],
