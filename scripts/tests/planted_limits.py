@@ -67,7 +67,7 @@ PLANTS = {
 
 
 def sh(script):
-    subprocess.run(["sh", "-ec", script], check=True)
+    subprocess.run(["/bin/sh", "-ec", script], check=True)  # a test may put another sh on PATH
 
 
 class Stage:

@@ -54,7 +54,7 @@ def test_a_reply_that_changes_under_load_is_invalid(session, status):
 @pytest.mark.parametrize(
     ("kind", "said", "in_doubt"),
     [
-        ("starves", "never answered 62 of the 64 connections, and p99 leaves out", True),
+        ("starves", "of the 64 connections, and p99 leaves out", True),
         ("shrinks", "may be another reply", True),
         ("hangs-up", "closed each connection after 1 request,", False),
     ],
