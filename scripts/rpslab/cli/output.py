@@ -72,6 +72,11 @@ def _print_columns(name: str, figure: str = "", interval: str = "", verdict: str
     print_line(f"{name:<{_NAME_WIDTH}} {figure:>7}  {interval:<18}  {verdict}".rstrip())
 
 
+def _print_warnings(rows: Sequence[Row]) -> None:
+    for warning in dict.fromkeys(row["warning"] for row in rows if row["warning"]):
+        _print_wrapped(f"Warning: {warning}")
+
+
 def print_verdicts(rows: Sequence[Row], values: bool = True) -> None:
     """The rows of one run: each chapter's comparisons, and below them their reasons."""
     click.echo()
@@ -98,8 +103,7 @@ def print_verdicts(rows: Sequence[Row], values: bool = True) -> None:
     for knobs in dict.fromkeys(row["left_out"] for row in rows if row["left_out"] and row["ratio"]):
         names = [row["comparison"] for row in rows if row["left_out"] == knobs]
         _print_wrapped(f"Left out of {', '.join(names)}: {knobs}")
-    for warning in dict.fromkeys(row["warning"] for row in rows if row["warning"]):
-        _print_wrapped(f"Warning: {warning}")
+    _print_warnings(rows)
 
 
 def print_advice(advice: str, rows: Sequence[Row], changes: Mapping[str, str]) -> None:
@@ -114,8 +118,7 @@ def print_advice(advice: str, rows: Sequence[Row], changes: Mapping[str, str]) -
         print_line(f"{words:<50} {change(row['ratio']):>7}  {verdict}")
     if unmeasured := [row["chapter"] for row in tunings if not row["ratio"]]:
         _print_wrapped(f"Not measured here: {', '.join(unmeasured)}.")
-    for warning in dict.fromkeys(row["warning"] for row in rows if row["warning"]):
-        _print_wrapped(f"Warning: {warning}")
+    _print_warnings(rows)
     print_line(f"\nEvery comparison and reason: scripts/lab results {rows[0]['run']}")
 
 

@@ -88,12 +88,15 @@ def _chosen(rows: pd.DataFrame, lab: Tables) -> View:
     runs = [r.id for r in tune.opened if r.manifest.server in set(rows.server) and not is_smoke(r)]
     rounds = tune.candidates[tune.candidates.run.isin(runs) & (tune.candidates.source == "round")]
     newest = tune.searches[tune.searches.run.isin(rounds.run)].groupby("machine").tail(1)
+    guarded = tune.guards[(tune.guards.name == "light-load") & (tune.guards.outcome != "lifted")]
     return join(
         paragraph(
             strong(f"The best combination on {search.machine}"),
             " (",
             Cell("see the run", link=f"../docs/runs/{search.run}.md"),
-            "). This separate run also left out whatever slows a quiet server.",
+            ").",
+            " This separate run also left out whatever slows a quiet server."
+            * (search.run in set(guarded.run)),
         )
         + advice_list(str(search.summary))
         for search in newest.itertuples()
