@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import re
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ from rpslab.measure.trials.trial import run_trial
 from rpslab.model.arm import Arm, two_arms
 from rpslab.model.experiment import Experiment
 from rpslab.model.setting import Setting, layered
+from rpslab.model.traffic import Traffic
 
 DEVICE = "/sys/class/net/{nic}/"
 
@@ -143,6 +145,52 @@ def test_a_process_knob_acts_on_its_server_alone(session, knob, look, effect):
             assert arm.drift(arm.read_knobs()) == []
             assert Path(f"/proc/{pid}").stat().st_uid != 0
         assert not Path(f"/proc/{pid}/fd/0").exists()
+
+
+@contextlib.contextmanager
+def in_a_new_cgroup():
+    top = next(filter(Path.is_dir, map(Path, ["/sys/fs/cgroup/cpu", "/sys/fs/cgroup"])))
+    lines = (line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines())
+    own = {name: path for _, names, path in lines for name in names.split(",")}
+    (group := top / f"rpstest-{os.getpid()}").mkdir()
+    try:
+        (group / "cgroup.procs").write_text("0")
+        yield group
+    finally:
+        Path(f"{top}{own['cpu' if top.name == 'cpu' else '']}/cgroup.procs").write_text("0")
+        group.rmdir()
+
+
+def test_fifo_is_had_in_a_cgroup_with_no_real_time_budget(session):
+    knob = setting("scheduler", "fifo")
+    spec = Arm("a", session.server, layered(session.server.stock, [knob]))
+    with in_a_new_cgroup() as group:
+        if (group / "cpu.rt_runtime_us").exists():  # only such a kernel refuses
+            assert not session.target.machine.succeeds("chrt --fifo 1 true")
+        with session.planner() as planner:
+            assert planner.probe(knob, session.server) == ""
+        with live_arm(session.target, spec, 8080) as arm:
+            assert arm.running.policy() == "fifo"
+        assert str(os.getpid()) in (group / "cgroup.procs").read_text().split()
+
+
+def test_with_two_server_cpus_each_has_a_queue_and_all_carry_traffic(session):
+    """Its clients share those CPUs, which does not matter here."""
+    session.target.server_cpus = cpus = tuple(sorted(os.sched_getaffinity(0))[:2])
+    flags = [setting("server-flag", "on", name) for name in ("pin", "steer")]
+    knobs = [*flags, setting("xps", "per-queue"), setting("qdisc", "pfifo_fast")]
+    with session.planner() as planner:
+        assert [planner.obstacle(knob, session.server) for knob in knobs] == [""] * 4
+    traffic = Traffic(connections=64, duration=0.5)
+    spec = Arm("a", session.server, layered(session.server.stock, knobs), traffic)
+    with live_arm(session.target, spec, 8080) as arm:
+        run_trial(Wrk(), [arm])
+        assert arm.drift(arm.read_knobs()) == []
+        host = arm.bed.server.host
+        maps = host.run("cat /sys/class/net/veth0/queues/tx-*/xps_cpus").split()
+        sent = re.findall(r"pfifo_fast.*\n Sent \d+ bytes (\d+)", host.run("tc -s qdisc"))
+    assert [int(each.replace(",", ""), 16) for each in maps] == [1 << cpu for cpu in cpus]
+    assert [int(packets) > 50 for packets in sent] == [True, True]
 
 
 def test_a_build_flag_gives_another_binary(session):

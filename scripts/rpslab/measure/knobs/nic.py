@@ -1,8 +1,9 @@
 """Knobs of the network device: offloads, interrupt moderation, and queue-to-CPU maps."""
 
-from rpslab.measure.knobs.base import Check, Knob, Scope, installed, needs_two_cpus
+from rpslab.measure.knobs.base import REAL_ROOT, Check, Knob, Scope, installed, needs_two_cpus
 from rpslab.measure.servers.base import Server
 from rpslab.measure.targets.base import Testbed
+from rpslab.model.abilities import Abilities
 
 # Prints `interrupt queue` for each of the NIC's queues, as ENA, virtio and mlx5 name them.
 QUEUE_INTERRUPTS = r"""device=$(basename "$(readlink -f /sys/class/net/$IF/device)")
@@ -90,11 +91,6 @@ class _PerQueue(Knob):
 
     values = ("per-queue",)
 
-    def probe(self, bed: Testbed, server: Server) -> str:
-        if not bed.can.real_nic:
-            return "a veth pair has one queue and no interrupts"
-        return super().probe(bed, server)
-
     def pointless(self, bed: Testbed) -> str:
         return needs_two_cpus(bed)
 
@@ -116,6 +112,9 @@ class _PerQueue(Knob):
 
 
 class IrqAffinity(_PerQueue):
+    def bar(self, can: Abilities, server: Server) -> str:
+        return super().bar(can, server) if can.real_nic else "a veth pair has no interrupts"
+
     def masks(self) -> list[Check]:
         return [("grep -qsx irqbalance /proc/[0-9]*/comm", "irqbalance is free to move them again")]
 
@@ -137,8 +136,12 @@ class IrqAffinity(_PerQueue):
 
 
 class Xps(_PerQueue):
+    @property
+    def scope(self) -> Scope:
+        return "namespace"
+
     def checks(self) -> list[Check]:
-        return [(f"cat {_XPS_FILES}", "the NIC has a single transmit queue")]
+        return [(f"cat {_XPS_FILES}", "the NIC has a single transmit queue"), REAL_ROOT]
 
     def wanted(self) -> str:
         return (

@@ -4,7 +4,7 @@ from rpslab.measure.hosts.host import quote
 from rpslab.measure.knobs.base import Check, Knob, Scope, installed, needs_two_cpus
 from rpslab.measure.servers.base import Server
 from rpslab.measure.servers.jsond import Jsond
-from rpslab.measure.servers.running import POLICIES, RunningServer, under_policy
+from rpslab.measure.servers.running import POLICIES, RunningServer, allowing, under_policy
 from rpslab.measure.targets.base import Testbed
 from rpslab.model.abilities import Abilities
 
@@ -77,7 +77,7 @@ class Scheduler(ProcessKnob):
         return self.value != "fifo"
 
     def checks(self) -> list[Check]:
-        allowed = under_policy(self.value, "true")
+        allowed = allowing(self.value) + under_policy(self.value, "true")
         return [installed("chrt"), (allowed, "this account or its cgroup may not use that policy")]
 
     def read(self, bed: Testbed, running: RunningServer | None = None) -> str | None:

@@ -34,6 +34,12 @@ class Qdisc(Knob):
             "    # mq gives each of its queues the default discipline\n"
             f'    echo "$value" > {_DEFAULT_QDISC}\n'
             '    tc qdisc replace dev "$IF" root mq\n'
+            'elif [ -e "/sys/class/net/$IF/queues/tx-1" ] && [ "$value" != noqueue ]; then\n'
+            "    # a virtual device has no mq, without which its queues would share one lock\n"
+            '    tc qdisc replace dev "$IF" root handle 1: mq\n'
+            '    for n in $(seq "$(ls "/sys/class/net/$IF/queues" | grep -c tx-)"); do\n'
+            '        tc qdisc replace dev "$IF" parent "1:$(printf %x "$n")" "$value"\n'
+            "    done\n"
             "else\n"
             '    tc qdisc replace dev "$IF" root "$value"\n'
             "fi"

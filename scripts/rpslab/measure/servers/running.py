@@ -19,6 +19,16 @@ def under_policy(policy: str, command: str) -> str:
     return f"chrt --{policy} {int(policy == 'fifo')} {command}"
 
 
+def allowing(policy: str) -> str:
+    """Shell to run first. A kernel built with RT_GROUP_SCHED refuses SCHED_FIFO even to root in a
+    cgroup with no real-time budget, as a login's and a service's are. The top one has a budget."""
+    if policy != "fifo":
+        return ""
+    tops = "/sys/fs/cgroup/cpu/cgroup.procs /sys/fs/cgroup/cgroup.procs"
+    leave = f'echo 0 > "$(ls {tops} | head -n 1)"'
+    return f"{{ {under_policy(policy, 'true')} || {leave} || :; }} 2>/dev/null; "
+
+
 def _without_request(server: Server, sentence: str) -> str:
     """The lab's own sentence may name a request, and quote its reply."""
     for path, place in server.private_paths.items():

@@ -13,6 +13,7 @@ from rpslab.measure.servers.base import Server, fill
 from rpslab.measure.servers.running import (
     ALL_DESCRIPTORS,
     RunningServer,
+    allowing,
     check_alive,
     failure,
     under_policy,
@@ -89,7 +90,7 @@ class _Launch:
         launch = under_policy(policy, launch) if policy else launch
         secrets = f". {self.folder}.env; " * bool(self.server.secrets)
         script = f"{ALL_DESCRIPTORS}; {secrets}cd {quote(self.folder)} && exec {launch}"
-        return Process.start(endpoint.host, what, script, self.folder + stem)
+        return Process.start(endpoint.host, what, allowing(policy) + script, self.folder + stem)
 
     def service(self, endpoint: Endpoint, number: int, command: str) -> tuple[str, Process]:
         name = program_in(command)

@@ -119,9 +119,15 @@ class LocalTarget(Target):
 
         # On veth the sender runs the receiver's stack too. RPS gives that work to the server's
         # CPUs, as a NIC's interrupt would; without it wrk is the limit.
-        steer = f"echo {cpu_mask(self.server_cpus)} > /sys/class/net/{NIC}/queues/rx-0/rps_cpus"
+        steer = (
+            f"for queue in /sys/class/net/{NIC}/queues/rx-*; do "
+            f"echo {cpu_mask(self.server_cpus)} > $queue/rps_cpus; done"
+        )
+        # A queue for each of the server's CPUs, as a NIC has.
+        queues = "numtxqueues {0} numrxqueues {0}".format(len(self.server_cpus))
         server.run(
-            f"set -e; ip link add {NIC} type veth peer name {NIC} netns {client.name}; "
+            f"set -e; ip link add {NIC} {queues} type veth "
+            f"peer name {NIC} {queues} netns {client.name}; "
             f"{up(SERVER_ADDRESS)}; {steer if self.machine.privilege.is_real_root else ':'}; "
             f"{self._start.sysctls}",
             doing="make a veth pair",
