@@ -1,14 +1,16 @@
 #!/bin/sh
-# Build a Debian disk image that boots through GRUB. Usage: build-image.sh FOLDER (as root).
+# Build a Debian disk image. Usage: build-image.sh FOLDER amd64|arm64 (as root).
 # FOLDER gets disk.img, the login key (id_ed25519) and the guest's host key (host_key.pub).
+# amd64 boots through GRUB. For arm64, FOLDER gets a kernel and an initrd too.
 set -eu
-out=$1
+out=$1 arch=$2
 tree=$out/tree
-packages=systemd-sysv,udev,dbus,openssh-server,sudo,linux-image-cloud-amd64,grub-pc,kmod,zstd
+packages=systemd-sysv,udev,dbus,openssh-server,sudo,linux-image-cloud-$arch,kmod,zstd,python3
+[ "$arch" = arm64 ] || packages=$packages,grub-pc
 packages=$packages,iproute2,iputils-ping,procps,ethtool,nftables,iptables,auditd,irqbalance,cron
 packages=$packages,gcc,libc6-dev,make,wrk,curl,linux-perf,iperf3
 
-mmdebstrap --quiet --variant=apt --include="$packages" \
+mmdebstrap --quiet --variant=apt --architectures="$arch" --include="$packages" \
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
     --essential-hook='mkdir -p "$1/etc/initramfs-tools/conf.d"' \
     --essential-hook='echo MODULES=list >"$1/etc/initramfs-tools/conf.d/small"' \
@@ -32,6 +34,20 @@ chroot "$tree" systemctl --quiet enable systemd-networkd
 chroot "$tree" systemctl --quiet mask systemd-networkd-wait-online apt-daily.timer \
     apt-daily-upgrade.timer e2scrub_reap fstrim.timer
 
+make_disk() {
+    truncate -s 4G "$out/disk.img"
+    echo 'start=2048, type=83, bootable' | sfdisk --quiet "$out/disk.img"
+    mkfs.ext4 -q -d "$tree" -E offset=1048576 "$out/disk.img" 4095M
+}
+
+if [ "$arch" = arm64 ]; then
+    make_disk
+    cp "$tree"/boot/vmlinuz-* "$out/kernel"
+    cp "$tree"/boot/initrd.img-* "$out/initrd"
+    rm -rf "$tree"
+    exit
+fi
+
 # GRUB installs itself from inside, on one direct boot, so that this script mounts nothing.
 cat >"$tree/install-grub" <<'INSIDE'
 #!/bin/sh
@@ -47,9 +63,7 @@ sleep 60
 INSIDE
 chmod +x "$tree/install-grub"
 
-truncate -s 4G "$out/disk.img"
-echo 'start=2048, type=83, bootable' | sfdisk --quiet "$out/disk.img"
-mkfs.ext4 -q -d "$tree" -E offset=1048576 "$out/disk.img" 4095M
+make_disk
 qemu-system-x86_64 -accel tcg -m 1024 -nographic -no-reboot -nic none \
     -drive "file=$out/disk.img,format=raw,if=virtio" \
     -kernel "$tree"/boot/vmlinuz-* -initrd "$tree"/boot/initrd.img-* \

@@ -15,18 +15,51 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rpsl
 PATIENCE = 600
 
 
-def image():
-    """The folder of the disk image, which is built once for each version of its recipe."""
-    folder = CACHE / hashlib.sha256(RECIPE.read_bytes()).hexdigest()[:12]
+def cached(recipe, arch, build):
+    """A folder that `build` fills, once for each version of the file `recipe`."""
+    folder = CACHE / f"{arch}-{hashlib.sha256(recipe.read_bytes()).hexdigest()[:12]}"
     if not folder.exists():
         partial = folder.with_suffix(f".{os.getpid()}.partial")
         partial.mkdir(parents=True)
         try:
-            subprocess.run(["sh", RECIPE, partial], check=True, timeout=1800)
+            build(partial)
             partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
     return folder
+
+
+def _run_with_arm_programs(command):
+    """In a user namespace, which since Linux 6.7 can have its own list of program formats."""
+    script = """echo; read -r _; exec sh -ec '
+        mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
+        cat /usr/lib/binfmt.d/qemu-aarch64.conf >/proc/sys/fs/binfmt_misc/register
+        exec "$@"' sh "$@" """
+    inside = ["unshare", "--user", "--mount", "sh", "-ec", script, "sh", *command]
+    with subprocess.Popen(inside, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        for ids in ("uid_map", "gid_map"):
+            Path(f"/proc/{process.pid}/{ids}").write_text("0 0 65536")
+        process.communicate(b"\n")
+    assert process.returncode == 0, "The arm64 image needs the package qemu-user-static."
+
+
+def image(arch="amd64"):
+    def build(folder):
+        if arch == "arm64":
+            _run_with_arm_programs(["sh", RECIPE, folder, arch])
+        else:
+            subprocess.run(["sh", RECIPE, folder, arch], check=True, timeout=1800)
+
+    return cached(RECIPE, arch, build)
+
+
+def _machine(arch, source):
+    if arch == "amd64":
+        return ["qemu-system-x86_64"]
+    boot = ["-kernel", source / "kernel", "-initrd", source / "initrd"]
+    boot += ["-append", "root=/dev/vda1 rw console=ttyAMA0 norandmaps"]
+    return ["qemu-system-aarch64", "-machine", "virt", "-cpu", "neoverse-n1", *boot]
 
 
 @dataclass
@@ -65,9 +98,9 @@ class Guest:
 
 
 @contextmanager
-def booted(folder):
+def booted(folder, arch="amd64", hardware=("-smp", "2", "-m", "1024")):
     """A fresh copy of the image. It can reach nothing, and only this machine can reach it."""
-    source = image()
+    source = image(arch)
     disk = folder / "disk.qcow2"
     overlay = ["-f", "qcow2", "-F", "raw", "-b", source / "disk.img"]
     subprocess.run(["qemu-img", "create", "-q", *overlay, disk], check=True)
@@ -84,10 +117,10 @@ def booted(folder):
     )
     network = f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22"
     network += f",hostfwd=tcp:127.0.0.1:{http_port}-:8080"
-    command = ["qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1024"]
+    command = [*_machine(arch, source), "-accel", "tcg"]
     command += ["-netdev", network, "-device", "virtio-net-pci,netdev=net,romfile="]
     command += ["-display", "none", "-serial", f"file:{folder / 'console.log'}"]
-    command += ["-drive", f"file={disk},if=virtio,cache=unsafe"]
+    command += ["-drive", f"file={disk},if=virtio,cache=unsafe", *hardware]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
         try:
             guest = Guest(folder, process, http_port)
