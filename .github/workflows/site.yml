@@ -27,6 +27,11 @@ jobs:
       - name: Check the stored runs
         if: github.event_name == 'pull_request' # on main, a damaged run is only left out
         run: rpslab verify
+      - name: Import Spare Cores' figures, which are published but never committed
+        if: github.event_name != 'pull_request'
+        run: |
+          scripts/get-spare-cores "$RUNNER_TEMP/spare-cores"
+          rpslab import "$RUNNER_TEMP/spare-cores"
       - name: Build the site
         env:
           OWNER: ${{ github.repository_owner }}

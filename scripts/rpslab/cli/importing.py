@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,7 +10,7 @@ import click
 from rpslab.cli.shared import data_option
 from rpslab.errors import LabError
 from rpslab.root import data_folder
-from rpslab.store.importing import imports, text
+from rpslab.store.importing import imports, spare_cores, text
 from rpslab.store.importing.imports import Import, Labels
 from rpslab.store.importing.wrk import WrkReport
 
@@ -39,8 +40,16 @@ def import_(
     as_json: bool,
     data: str | None,
 ) -> None:
-    """Bring in wrk, wrk2 or twrk reports, perf script output or folded stacks (- is stdin)."""
+    """Bring in wrk, wrk2 or twrk reports, perf script output or folded stacks (- is stdin).
+
+    A folder is read as a checkout of Spare Cores' measurements of EC2 instances.
+    """
     labels = Labels(machine=machine, round=round_, server=server)
+    if checkout := next(filter(Path.is_dir, map(Path, files)), None):
+        if files[1:] or labels != Labels():
+            raise LabError(f"{checkout} is a folder. Import it alone, and give it no labels.")
+        _import_checkout(checkout, data_folder(data), dry_run, as_json)
+        return
     # Read every file first: one that is refused stops the whole command, with nothing stored.
     read = [(name, *_read(name, labels)) for name in files]
     folder = data_folder(data)
@@ -60,6 +69,26 @@ def import_(
         click.echo(_summary(row, dry_run))
     if not dry_run and any(row["new"] for row in rows):
         click.echo(f"Stored in {folder / 'imported'}. The `site` command puts it on the runs page.")
+
+
+def _import_checkout(checkout: Path, data: Path, dry_run: bool, as_json: bool) -> None:
+    found, problems = spare_cores.read_checkout(checkout)
+    warnings = [f"left out: {problem}" for problem in problems]
+    for warning in warnings:
+        click.echo(f"warning: {warning}", err=True)
+    if not dry_run:
+        found.save(data)
+    names = [each.name for each in found.instances]
+    if as_json:
+        row = {"file": str(checkout), "id": spare_cores.FOLDER, "instances": names}
+        click.echo(json.dumps([row | {"warnings": warnings}], indent=2))
+        return
+    click.echo(f"{checkout}: Spare Cores' web benchmark on {', '.join(names)}.")
+    if not dry_run:
+        click.echo(
+            f"Stored in {data / 'imported' / spare_cores.FOLDER}, which git ignores. "
+            "The `site` command puts it on the Intel vs Graviton page."
+        )
 
 
 def _read(name: str, labels: Labels) -> tuple[list[Import], list[str]]:

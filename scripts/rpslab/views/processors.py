@@ -67,10 +67,10 @@ def _prices_note(typical_speed: float) -> View:
         f"The lead comes from the price: a {graviton['instance']} costs "
         f"${graviton['usd_per_hour']:.3f} an hour, and a {intel['instance']} "
         f"${intel['usd_per_hour']:.3f}. For a typical server, Intel would be ahead if the Graviton "
-        f"cost over ${typical_speed * intel['usd_per_hour']:.3f}. This says nothing about newer "
-        "generations, which have other speeds and ",
-        Cell("other prices", link="../data/published/prices.csv"),
-        ".",
+        f"cost over ${typical_speed * intel['usd_per_hour']:.3f}. Both types are some years "
+        "old, and ",
+        Cell("newer generations", link="30-intel-vs-graviton.ipynb#newer-generations"),
+        " have other speeds and prices.",
     )
 
 

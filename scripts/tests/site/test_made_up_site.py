@@ -18,7 +18,9 @@ from rpslab.errors import LabError
 from rpslab.root import lab_root
 from rpslab.site.build import build_site
 from rpslab.store.importing.imports import Labels, from_file
+from rpslab.store.importing.spare_cores import read_checkout
 from site_support import dead_links, mkdocs_build, pages, read_page
+from spare_cores_checkout import made_up_checkout
 
 LABEL = '<script>alert(1)</script><img src=x onerror="alert(2)"> $(reboot) **[a](b)**'
 COPIED = [
@@ -27,7 +29,7 @@ COPIED = [
 ]
 STUBS = [
     *("importing", "glossary", "limits", "server", "contributing"),
-    *("ssh", "aws", "data-format", "tune", "targets", "diagnose", "method"),
+    *("ssh", "aws", "data-format", "tune", "targets", "diagnose", "method", "x86-and-arm"),
 ]
 REPOSITORY = "https://example.org/someone/lab"
 REPORT = "1 threads and 2 connections\n1000 requests in 1.00s\nRequests/sec: 1000.00"
@@ -81,6 +83,7 @@ def lab(tmp_path_factory):
     for instance, spread in enumerate((0.99, 1, 1.01)):
         ec2_run(data, 10 + instance, "intel", 500_000 * spread, 800_000 * spread)
         ec2_run(data, 20 + instance, "graviton", 525_000 * spread, 1_000_000 * spread)
+    read_checkout(made_up_checkout(tmp_path_factory.mktemp("spare-cores")))[0].save(data)
     for text in (REPORT, f"main;{LABEL} 5\nmain;work 9\n"):
         from_file(io.StringIO(text), Labels(machine=LABEL))[0][0].save(data)
     return lab
@@ -246,6 +249,18 @@ def test_both_processors_measured_runs_stand_beside_the_published_ones(visitor):
     page = visitor.open("chapters/articles.html")
     assert visitor.draw_charts()
     expect(page.locator(".rl-finding").first).to_contain_text("(+90.5%)")
+
+
+def test_one_choice_compares_two_instance_types_or_two_machines(visitor):
+    visitor.open("chapters/intel-vs-graviton.html")
+    charts = {chart.get_attribute("aria-label")[:12]: chart for chart in visitor.draw_charts()}
+    pair = charts["One Intel ty"]
+    expect(pair.locator(".rl-plot")).to_contain_text("+50.0%")
+    pair.get_by_label("Pair").select_option("c5.xlarge and c8g.xlarge")
+    expect(pair.locator(".rl-plot")).to_contain_text("+200%")
+    expect(pair.locator(".rl-plot")).to_contain_text("no figure*")
+    for said in ("Neoverse-N1", "Intel Xeon", "nginx, tuned"):
+        expect(charts["CPU time for"].locator(".rl-plot")).to_contain_text(said)
 
 
 def test_labels_stay_text(visitor, site):
