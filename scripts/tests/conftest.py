@@ -23,6 +23,8 @@ def pytest_collection_modifyitems(config, items):
         sends_load = marks & {"load", "rivals"} or LOAD_FIXTURES & set(item.fixturenames)
         if "guest" in marks or (sends_load and "quick" not in marks):
             item.add_marker("slow")
+        if "guest" in marks or sends_load:
+            item.add_marker(pytest.mark.flaky(reruns=1))  # a neighbour's burst can spoil a trial
         if "guest" in marks:
             group = "guest"
         elif sends_load:

@@ -31,7 +31,9 @@ TABS = {
         CONTRIBUTED_CHAPTERS: "",
     },
     "Settings": {"": "settings"},
-    "Intel vs Graviton": {"": "intel-vs-graviton articles field aws.md x86-and-arm.md importing.md"},
+    "Intel vs Graviton": {
+        "": "intel-vs-graviton articles field aws.md x86-and-arm.md importing.md"
+    },
     "Your own server": {
         "Find the limit": "diagnose.md diagnose",
         "Test your settings": "tune.md tuning-files.md traffic.md export.md",

@@ -7,7 +7,7 @@ from rpslab import charts
 from rpslab.analysis.tables import Tables
 from rpslab.charts.columns import listed, roughly
 from rpslab.errors import LabError
-from rpslab.store.importing.spare_cores import Instance, stored
+from rpslab.store.importing.spare_cores import InstanceResults, stored
 from rpslab.views.cells import Cell, mono, strong
 from rpslab.views.display import View, note, paragraph, warning
 from rpslab.views.figures import explorer
@@ -24,7 +24,7 @@ _COLUMNS = {RATE: "rate", VALUE: "million_requests_per_dollar"}
 _NO_PRICE = "No price is known for this instance type"
 
 
-def _medians(instances: list[Instance], prices: pd.DataFrame) -> pd.DataFrame:
+def _medians(instances: list[InstanceResults], prices: pd.DataFrame) -> pd.DataFrame:
     """A row for each instance type and reply size, with Intel's generations first."""
     trials = pd.DataFrame(
         {"instance": each.name, "processor": each.processor, "measured": each.measured}
@@ -32,7 +32,7 @@ def _medians(instances: list[Instance], prices: pd.DataFrame) -> pd.DataFrame:
         for each in instances
         for trial in each.trials
     )
-    rows = trials.groupby(["kb", "instance", "processor", "measured"], as_index=False).rate.median()
+    rows = trials.groupby(["kb", "instance", "processor", "measured"]).rate.median().reset_index()
     price = rows.instance.map(prices.set_index("instance").usd_per_hour)
     return rows.assign(
         reply=rows.kb.astype(str) + " kB",

@@ -12,6 +12,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from packaging.markers import Marker
+
 from guest import emulator
 
 ROOT = Path(__file__).parents[3]
@@ -29,7 +31,10 @@ def _packages(arch):
     def build(folder):
         machine = {"amd64": "x86_64", "arm64": "aarch64"}[arch]
         tags = ["manylinux2014", *(f"manylinux_2_{glibc}" for glibc in range(17, 37))]
-        pins = [line for line in LOCK.read_text().splitlines() if "==" in line]
+        # pip would judge the markers by this machine's Python, and not by Debian 12's.
+        guest = {"python_version": "3.11", "python_full_version": "3.11.2"}
+        lines = [line.partition(";") for line in LOCK.read_text().splitlines() if "==" in line]
+        pins = [pin for pin, _, marker in lines if not marker or Marker(marker).evaluate(guest)]
         (folder / "pins").write_text("\n".join(pins))
         pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-r", folder / "pins"]
         pip += ["--target", folder / "tree", "--python-version", "3.11"]

@@ -64,7 +64,7 @@ def lab(tmp_path_factory):
     for name in COPIED:
         shutil.copy(lab_root() / name, lab / name)
     for name in STUBS:
-        (lab / f"docs/{name}.md").write_text(f"# {name}\n\n## A run")
+        (lab / f"docs/{name}.md").write_text(f"# {name}\n\n## A run\n\n## Spare Cores")
     write_notebook(lab / "notebooks/15-all-together.ipynb", [("markdown", "# The ladder")])
     write_notebook(lab / "notebooks/26-real-service.ipynb", [("markdown", "# A service")])
     write_notebook(lab / "notebooks/29-settings.ipynb", [("markdown", "# The settings")])

@@ -28,7 +28,7 @@ _PROCESSORS = {
 }
 
 
-class Trial(BaseModel):
+class BenchmarkRow(BaseModel):
     """One row of the benchmark's output, under its own names."""
 
     size: Annotated[str, Field(pattern=r"^\d{1,6}k$")]
@@ -43,16 +43,16 @@ class _Meta(BaseModel):
     exit_code: int
 
 
-class Instance(BaseModel):
+class InstanceResults(BaseModel):
     name: str
     processor: str
     measured: str  # the date
-    trials: list[Trial]
+    trials: list[BenchmarkRow]
 
 
 class SpareCores(BaseModel):
     format: Literal[1] = 1
-    instances: list[Instance]
+    instances: list[InstanceResults]
 
     def save(self, data: Path) -> None:
         """In place of an earlier import. Its licence is not the lab's, so git ignores it."""
@@ -86,7 +86,9 @@ def read_checkout(checkout: Path) -> tuple[SpareCores, list[str]]:
             problems.append(f"{name}: {len(trials) - len(sound)} of {len(trials)} trials failed.")
         if sound:
             processor = _PROCESSORS[family[1]]
-            instances.append(Instance(name=name, processor=processor, measured=date, trials=sound))
+            instances.append(
+                InstanceResults(name=name, processor=processor, measured=date, trials=sound)
+            )
     if not instances:
         why = problems[0] if problems else "it has no data/aws/c7g.xlarge/static_web, or the like."
         raise LabError(
@@ -113,17 +115,17 @@ def _date(path: Path) -> str:
     return meta.start.date().isoformat()
 
 
-def _trials(path: Path) -> list[Trial]:
+def _trials(path: Path) -> list[BenchmarkRow]:
     reader = csv.DictReader(filter(str.strip, map(str.strip, _text(path).splitlines())))
     try:
-        return [Trial.model_validate(row) for row in reader]
+        return [BenchmarkRow.model_validate(row) for row in reader]
     except (ValidationError, csv.Error):
         raise LabError(
-            f"its stdout: row {reader.line_num} lacks one of {', '.join(Trial.model_fields)}."
+            f"its stdout: row {reader.line_num} lacks one of {', '.join(BenchmarkRow.model_fields)}."
         ) from None
 
 
-def stored(data: Path) -> list[Instance]:
+def stored(data: Path) -> list[InstanceResults]:
     path = data / "imported" / FOLDER / _RESULTS
     try:
         return read_document(path, SpareCores).instances if path.exists() else []
