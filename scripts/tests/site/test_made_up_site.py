@@ -168,10 +168,15 @@ def test_a_flame_graph_takes_the_keyboard_and_keeps_its_zoom(visitor):
     expect(graph.locator(".slice", has_text="parse")).to_have_count(1)
 
 
+def chart_titled(visitor, title):
+    charts = visitor.draw_charts()
+    return next(each for each in charts if each.get_attribute("aria-label").startswith(title))
+
+
 def test_on_a_phone_a_tap_gives_the_row_under_the_finger(visitor):
     visitor.page.set_viewport_size({"width": 390, "height": 800})
     page = visitor.open("chapters/intel-vs-graviton.html")
-    explorer = visitor.draw_charts()[1]
+    explorer = chart_titled(visitor, "Each server on both processors")
     name = explorer.locator(".annotation", has_text="nginx")
     name.evaluate("name => name.scrollIntoView({block: 'center'})")
     box = name.bounding_box()
@@ -181,7 +186,7 @@ def test_on_a_phone_a_tap_gives_the_row_under_the_finger(visitor):
 
 def test_the_explorer_follows_its_controls_the_address_and_the_theme(visitor):
     page = visitor.open("chapters/intel-vs-graviton.html")
-    explorer = visitor.draw_charts()[1]
+    explorer = chart_titled(visitor, "Each server on both processors")
     plot, below = explorer.locator(".rl-plot"), explorer.locator("xpath=following-sibling::*[1]")
     expect(plot).to_contain_text("952,031")
     explorer.get_by_label("Step").select_option("9: performance kernel, tuned")
@@ -193,7 +198,7 @@ def test_the_explorer_follows_its_controls_the_address_and_the_theme(visitor):
     expect(below.locator("tbody tr:not([hidden])")).to_have_count(2)
     assert below.locator("a[download]").get_attribute("href").count("nginx") == 2
     expect(page.locator(".rl-choice").first).to_contain_text("Server: nginx")
-    following = visitor.draw_charts()[2]
+    following = chart_titled(visitor, "One server, step by step")
     expect(following.get_by_label("Server")).to_have_value("nginx")
     expect(following.locator(".rl-plot")).to_contain_text("0: baseline (Graviton2 +")
     page.go_back()

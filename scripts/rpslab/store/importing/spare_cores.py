@@ -120,9 +120,8 @@ def _trials(path: Path) -> list[BenchmarkRow]:
     try:
         return [BenchmarkRow.model_validate(row) for row in reader]
     except (ValidationError, csv.Error):
-        raise LabError(
-            f"its stdout: row {reader.line_num} lacks one of {', '.join(BenchmarkRow.model_fields)}."
-        ) from None
+        columns = ", ".join(BenchmarkRow.model_fields)
+        raise LabError(f"its stdout: row {reader.line_num} lacks one of {columns}.") from None
 
 
 def stored(data: Path) -> list[InstanceResults]:
