@@ -9,6 +9,7 @@ packages=systemd-sysv,udev,dbus,openssh-server,sudo,linux-image-cloud-$arch,kmod
 [ "$arch" = arm64 ] || packages=$packages,grub-pc
 packages=$packages,iproute2,iputils-ping,procps,ethtool,nftables,iptables,auditd,irqbalance,cron
 packages=$packages,gcc,libc6-dev,make,wrk,curl,linux-perf,iperf3
+packages=$packages,openssl,libssl-dev,libnghttp2-dev,zlib1g-dev
 
 mmdebstrap --quiet --variant=apt --architectures="$arch" --include="$packages" \
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \

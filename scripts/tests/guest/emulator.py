@@ -35,7 +35,7 @@ def _run_with_arm_programs(command):
         mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
         cat /usr/lib/binfmt.d/qemu-aarch64.conf >/proc/sys/fs/binfmt_misc/register
         exec "$@"' sh "$@" """
-    inside = ["unshare", "--user", "--mount", "sh", "-ec", script, "sh", *command]
+    inside = ["unshare", "-Umpf", "--mount-proc", "sh", "-ec", script, "sh", *command]
     with subprocess.Popen(inside, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         for ids in ("uid_map", "gid_map"):
