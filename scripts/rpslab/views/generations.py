@@ -86,8 +86,10 @@ def _one_pair(leads: pd.DataFrame) -> View:
 
 
 def _answer(leads: pd.DataFrame) -> View:
-    """For the newest pair, and the smallest reply."""
-    speed, value = leads.groupby("measure", sort=False).head(1).to_dict("records")
+    """For the newest pair. The size of the reply can reverse it, so both ends are given."""
+    newest = leads[leads.pair == leads.pair.iloc[0]].groupby("measure", sort=False)
+    speed, value = newest.head(1).to_dict("records")
+    large = newest.tail(1).iloc[0]
 
     def lead(ratio: float, what: str) -> str:
         if 1 / TIE < ratio < TIE:
@@ -102,6 +104,8 @@ def _answer(leads: pd.DataFrame) -> View:
             f"{per_dollar}."
         ),
         f" That is with a reply of {speed['reply']}.",
+        f" With one of {large.reply}, it served {lead(large.ratio, 'requests a second')}."
+        * (large.reply != speed["reply"]),
     )
 
 

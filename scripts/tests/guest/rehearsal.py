@@ -55,7 +55,7 @@ class Newcomer:
         return subprocess.run(command, check=True, **how)
 
     def lab(self, *words, **how):
-        variables = "PYTHONPATH=$PWD/scripts:/mnt RPSLAB_ROOT=$PWD"
+        variables = "PYTHONUNBUFFERED=1 PYTHONPATH=$PWD/scripts:/mnt RPSLAB_ROOT=$PWD"
         return self.run(f"cd lab && {variables} python3 -m rpslab {shlex.join(words)}", **how)
 
     def measure(self, *words):
