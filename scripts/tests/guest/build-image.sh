@@ -15,7 +15,7 @@ mmdebstrap --quiet --variant=apt --architectures="$arch" --include="$packages" \
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
     --essential-hook='mkdir -p "$1/etc/initramfs-tools/conf.d"' \
     --essential-hook='echo MODULES=list >"$1/etc/initramfs-tools/conf.d/small"' \
-    --essential-hook='printf "virtio_pci\nvirtio_blk\n" >"$1/etc/initramfs-tools/modules"' \
+    --essential-hook='printf "virtio_pci\nvirtio_blk\next4\n" >"$1/etc/initramfs-tools/modules"' \
     --dpkgopt=force-confold bookworm "$tree"
 
 ssh-keygen -q -t ed25519 -N '' -C guest -f "$out/id_ed25519"
@@ -28,9 +28,6 @@ echo '127.0.0.1 localhost guest' >"$tree/etc/hosts"
 echo '/dev/vda1 / ext4 defaults 0 0' >"$tree/etc/fstab"
 printf '[Match]\nName=en* eth*\n[Network]\nAddress=10.0.2.15/24\nGateway=10.0.2.2\n' \
     >"$tree/etc/systemd/network/lab.network"
-# With norandmaps QEMU reuses its translation of a program, which starts three times as fast.
-printf 'GRUB_TIMEOUT=0\nGRUB_TERMINAL=console\nGRUB_CMDLINE_LINUX="console=ttyS0 norandmaps"\n' \
-    >"$tree/etc/default/grub.d/lab.cfg"
 chroot "$tree" systemctl --quiet enable systemd-networkd
 chroot "$tree" systemctl --quiet mask systemd-networkd-wait-online apt-daily.timer \
     apt-daily-upgrade.timer e2scrub_reap fstrim.timer
@@ -48,6 +45,10 @@ if [ "$arch" = arm64 ]; then
     rm -rf "$tree"
     exit
 fi
+
+# With norandmaps QEMU reuses its translation of a program, which starts three times as fast.
+printf 'GRUB_TIMEOUT=0\nGRUB_TERMINAL=console\nGRUB_CMDLINE_LINUX="console=ttyS0 norandmaps"\n' \
+    >"$tree/etc/default/grub.d/lab.cfg"
 
 # GRUB installs itself from inside, on one direct boot, so that this script mounts nothing.
 cat >"$tree/install-grub" <<'INSIDE'

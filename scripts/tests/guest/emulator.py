@@ -41,7 +41,7 @@ def _run_with_arm_programs(command):
         for ids in ("uid_map", "gid_map"):
             Path(f"/proc/{process.pid}/{ids}").write_text("0 0 65536")
         process.communicate(b"\n")
-    assert process.returncode == 0, "The arm64 image needs qemu-user-static and arch-test."
+    assert process.returncode == 0, "Failed, as shown above. It needs qemu-user-static."
 
 
 def image(arch="amd64"):

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from importlib.metadata import distribution
 from pathlib import Path
 
 from packaging.markers import Marker
@@ -79,6 +80,8 @@ def newcomer(folder, arch):
         files = subprocess.run(pack, check=True, stdout=subprocess.PIPE).stdout
         user = Newcomer(guest)
         user.run("mkdir lab && tar -x -C lab", input=files)
+        metadata = distribution("rpslab").read_text("METADATA").encode()  # as pip would leave it
+        user.run("install -D /dev/stdin lab/scripts/rpslab.dist-info/METADATA", input=metadata)
         yield user
 
 
