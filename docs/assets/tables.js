@@ -3,12 +3,14 @@
 
 {
   const COLUMNS_ON_A_PHONE = 3;
+  const PROSE = 60; // characters. A cell that long needs the room of two columns
   const phone = matchMedia("(max-width: 44em)");
   const article = document.querySelector("article");
   const tables = [...article.querySelectorAll("table:has(thead)")];
   const titles = (table) => [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
-  const tooWide = (table) =>
-    phone.matches && (titles(table).length > COLUMNS_ON_A_PHONE || table.scrollWidth > article.clientWidth);
+  const hasProse = (table) => [...table.querySelectorAll("td")].some((cell) => cell.textContent.length > PROSE);
+  const crowded = (table) => titles(table).length + hasProse(table) > COLUMNS_ON_A_PHONE;
+  const tooWide = (table) => phone.matches && (crowded(table) || table.scrollWidth > article.clientWidth);
 
   let fittedTo;
   const fit = () => {

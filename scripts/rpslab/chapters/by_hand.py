@@ -8,7 +8,7 @@ from rpslab.measure.knobs.scripts import commands_for
 from rpslab.model.setting import Setting
 from rpslab.views import View, code, folded, join, paragraph, strong
 
-_HOSTS = {"real": "On a real host", "local": "On a veth pair only, such as a container's"}
+_HOSTS = {"real": "On a real host", "local": "On a veth pair with GRO on, as in this lab"}
 _STEPS = ("Step 1: save the old values", "Step 2: make the change", "Step 3: undo it")
 _FIND_NIC = r"ip -o route get CLIENT_ADDRESS | grep -oP ' dev \K\S+'"
 
@@ -57,21 +57,26 @@ def _block(*lines: str) -> str:
 def scripts(name: str, settings: Sequence[Setting]) -> tuple[str, str, str]:
     """The shell that saves the old values, sets the new ones, and puts the old ones back."""
     saved, partial = f"{name}.saved", f"{name}.saving"  # renamed only once it is whole
-    save, undo, apply = [], [], commands_for(settings)
+    save, undo, last, apply = [], [], [], commands_for(settings)
     for number, setting in enumerate(settings, 1):
         knob = knob_for(setting)
         if setting.kind == "boot":
             undo.append(f"grubby --update-kernel=DEFAULT --remove-args={setting.name}")
+            last.append("# Put back any of these arguments that /proc/cmdline had, then reboot.")
         elif knob.scope == "boot":
-            undo.append("# Boot the old kernel.")
+            last.append("# Boot the old kernel.")
         elif knob.scope == "process":
-            undo.append("# Build and start the server as you did before.")
+            last.append("# Now build and start the server as you did before.")
         else:
             save.append(f"(\n{knob.saver().strip()}\n) > {partial}/{number}")
             undo.append(f"value=$(cat {saved}/{number})\n(\n{knob.restorer().strip()}\n)")
-    undo = list(dict.fromkeys(reversed(undo)))
+    undo = list(dict.fromkeys([*reversed(undo), *last]))
+    boots = any(setting.kind == "boot" for setting in settings)
     if not save:
-        return "# There is nothing to save.", apply, "\n".join(undo)
+        saving = "cat /proc/cmdline  # keep a copy" if boots else "# There is nothing to save."
+        return saving, apply, "\n".join(undo)
+    if boots:
+        save.append("cat /proc/cmdline  # keep a copy")
 
     opening = [f"[ -d {saved} ] || {{ echo 'No saved values here: see step 1.' >&2; exit 1; }}"]
     if any("$IF" in text for text in (*save, apply, *undo)):

@@ -21,7 +21,7 @@ _FIXED = {
     "intel|xeon": INTEL,
     "graviton|neoverse": GRAVITON,
     "^(richards|atbus|predicted)": PURPLE,
-    "^(stock|before)$": GREY,
+    "^(stock|before|leave out)$": GREY,
     "^(tuned|after|faster|keep)$": GREEN,
     "^(slower|drop)$": RED,
 }

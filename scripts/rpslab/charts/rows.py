@@ -71,7 +71,7 @@ def forest(table: pd.DataFrame, y: str = "comparison", x: str = "ratio", by: str
         if by and measured:
             hue, solid = palette.GREEN, next(shapes)
         made.add_scatter(
-            name=label(f"Measured: {name}" if measured else name),
+            name=label(f"Measured: {name}" if measured and not by else name),
             orientation="h",
             offsetgroup=(str(name) if measured else "others") if by else None,
             x=plotted(rows, x),

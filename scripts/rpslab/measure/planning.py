@@ -311,7 +311,7 @@ class Planner:
         if not self.bed:
             return ""
         if isinstance(workers, int) and workers > MOST_WORKERS_A_CPU * len(self.bed.server.cpus):
-            return f"more than {MOST_WORKERS_A_CPU} workers for each of the server's CPUs"
+            return f"that is over {MOST_WORKERS_A_CPU} workers for each of the server's CPUs"
         if point.client_hosts > len(self.bed.clients):
             return (
                 "it needs more client hosts than this testbed has: "

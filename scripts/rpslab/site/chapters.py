@@ -192,7 +192,7 @@ def _rerun(page: Page, replay: Replay, skipped: bool) -> None:
         view += paragraph(
             "This page shows ",
             Cell(run.id, link=f"../docs/runs/{run.id}.md"),
-            f", labelled {run.manifest.label}" if run.manifest.label else "",
+            f', labelled "{run.manifest.label}"' if run.manifest.label else "",
             " (",
             Cell("raw files", link=raw_link(run, run.folder / entry.name)),
             "). To draw the page again from those files, with no new measurement:",

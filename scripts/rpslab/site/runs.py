@@ -8,7 +8,7 @@ import pandas as pd
 from rpslab.analysis.differences import host_facts
 from rpslab.analysis.pooling import is_smoke
 from rpslab.analysis.tables import Tables
-from rpslab.analysis.verdicts import Result, control_warning
+from rpslab.analysis.verdicts import ROLES_WITHOUT_CLAIM, Result, control_warning
 from rpslab.chapters.catalog import Entry
 from rpslab.chapters.round import Round
 from rpslab.charts.columns import counted, interval, listed
@@ -74,11 +74,15 @@ def listing(lab: Tables) -> View:
     return left_out(lab.left_out) + table(columns, rows, csv_name="runs") + all_results
 
 
+def _text(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
 def _hosts(run: Run) -> View:
     facts = [host_facts(run, role) for role in run.hosts]
     facts[0] |= run.costs.model_dump(exclude={"outputs"}, exclude_none=True)
     names = dict.fromkeys(name for each in facts for name in each)
-    rows = [[name, *(str(each.get(name, "")) for each in facts)] for name in names]
+    rows = [[name, *(_text(each.get(name, "")) for each in facts)] for name in names]
     return table(["", *run.hosts], rows, csv_name="hosts")
 
 
@@ -121,7 +125,7 @@ def run_page(lab: Tables, entries: Sequence[Entry], showing: Mapping[tuple[str, 
     page.show(output(_hosts(run)))
     page.write("## Parameters and tools")
     settings = {"created": manifest.created, "commit": manifest.commit}
-    rows = [[k, str(v)] for k, v in (settings | manifest.parameters | manifest.tools).items()]
+    rows = [[k, _text(v)] for k, v in (settings | manifest.parameters | manifest.tools).items()]
     page.show(output(table(["", "Value"], rows)))
     return page
 
@@ -153,6 +157,8 @@ def _what(result: Result) -> str:
 
 def _arms(result: Result) -> str:
     plan, a, b = result.plan, result.a, result.b
+    if plan.role == "line":
+        return "with that line, against without it"
     if plan.method == "sweep":
         return f"{b.name} against {a.name}"
     if plan.name == "unguarded":
@@ -197,5 +203,6 @@ def _results(lab: Tables, entries: Sequence[Entry]) -> View:
         raw_link(run, run.folder / name) for name in rows.chapter + "/" + rows.experiment
     ]
     rows["note"] = rows.reason.where(~rows.verdict.isin(JUDGED))
+    rows["confirmed"] = rows.confirmed.mask(rows.role.isin(ROLES_WITHOUT_CLAIM))  # never tested
     shown = "comparison ratio low high verdict confirmed chapter compares note link"
     return numbers(rows[shown.split()], f"results of {run.id}", [measured(run)])

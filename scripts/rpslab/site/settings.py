@@ -30,7 +30,7 @@ def _page(setting: KnownSetting, entry: Entry, found: Findings, results: Setting
     view = finding(strong(f"{short}."), f" {why}")
     if len(own := results.of(setting)):
         view += by_traffic.effects_chart(own, found.origins)
-        view += note("That is for the lab's own server, against the test machine's own value.")
+        view += note("That is for jsond, the lab's own server. Yours may gain or lose more.")
     page.show(output(view))
 
     meant = listed(map(traffic_words, setting.traffic))

@@ -72,9 +72,7 @@ def _answer(effects: pd.DataFrame, sure: pd.DataFrame) -> View:
     said = [f"{row.change}: {in_words(row)}." for row in largest(sure)]
     if not said:
         judged = effects.verdict.isin(JUDGED).any()
-        said = [
-            "There was no clear effect under this traffic." if judged else "There is no verdict."
-        ]
+        said = ["No effect was both clear and large." if judged else "There is no verdict."]
     return finding(strong(said[0]), *(f" {each}" for each in said[1:]))
 
 

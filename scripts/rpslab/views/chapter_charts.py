@@ -107,7 +107,7 @@ def conditions(found: ChapterData) -> View:
         rows = machines.cited(machines.without_invalid_figures(rows))
         rows = rows.assign(what=[*map(found.in_words, rows.comparison)])
         shown = rows[["what", "machine", *ESTIMATE, "runs", "cited"]]
-        title = "On every machine, with the 95% interval"
+        title = "On every machine. Lines are 95% intervals, and figures span the machines"
         figure = charts.forest(shown, "what", by="machine")
         view = chart(figure, shown, title, machines.origins(rows)) + view
     return view + conditions_view(found.run, found.round.name)
@@ -133,11 +133,11 @@ def check(
     misses = {source: max(row.low - r, r - row.high) >= 0.0005 for source, r in known.items()}
     for source, ratio in known.items():
         miss = "That is too high." if ratio > row.high else "That is too low."
-        outcome = strong(miss if misses[source] else "They agree.")
+        outcome = strong(miss if misses[source] else "That fits the measurement.")
         view += paragraph(f"From {source}, the prediction is {percent(ratio)}. ", outcome)
     view += paragraph(leaves_out) if any(misses.values()) else View()
     for source in predicted.keys() - known.keys():
-        view += note(f"This run lacks what a prediction from {source} needs.")
+        view += note(f"This run did not measure enough for a prediction from {source}.")
     guesses = pd.DataFrame({"basis": [*known], "ratio": [*known.values()]}, dtype=object)
     rows = pd.concat([seen.assign(basis="measured"), guesses.assign(verdict="predicted")])
     rows = rows[["basis", *ESTIMATE]].astype({"ratio": float})
@@ -203,7 +203,6 @@ def _drift(found: ChapterData, name: str) -> float:
 
 def _why_no_profile(found: ChapterData, name: str) -> str:
     notes = found.of(found.tables.trials, name).profile_note
-    reasons = [*found.of(found.tables.arms, name).left_out, *notes]
-    return next(
-        filter(None, reasons), "it has no valid profile" if reasons else "it is not measured"
-    )
+    if notes.empty:
+        return "this run did not measure the change"
+    return next(filter(None, notes), "this run has no valid profile")

@@ -158,6 +158,8 @@ def _among_several(found: ChapterData) -> list[Value]:
     largest = sure.loc[(sure.ratio - 1).abs().nlargest(2).index]
     for name, ratio in zip(largest.comparison, largest.ratio, strict=True):
         said += f" {found.in_words(name)} made it {machines.size([ratio])}."
+    if len(sure) < (judged.verdict != JUDGED[-1]).sum():
+        said += " Among this many, an interval can miss zero by chance."
     if others := len(rows) - len(judged):
         said += f" Another {others} could not be judged there."
     return [strong(claim), said]

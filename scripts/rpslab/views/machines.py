@@ -71,7 +71,7 @@ def answer(change: str, rows: pd.DataFrame) -> tuple[str, str]:
     server, found, count = server_words(rows.server.iloc[0]), outcome(rows), len(rows)
     where = f" on {rows.machine.iloc[0]}" if count == 1 else f" on each of {count} machines"
     if found in (JUDGED[-1], "not-confirmed"):
-        rest = f"It measured {spread(rows)}, which could be chance."
+        rest = f"It measured {spread(rows)}, which could be chance among so many tests."
         if found == JUDGED[-1] and rows.high.max() > 1:
             rest = f"If there is a gain, it is under {roughly([rows.high.max() - 1])}."
         where = where.replace("each of", "any of")

@@ -59,7 +59,8 @@ class SettingResults:
         if line:
             return "Not measured", str(line.reason)
         if setting.beyond_the_lab:
-            return "Not measured", f"It is meant for {setting.beyond_the_lab}, which the lab lacks."
+            meant = f"It is meant for {setting.beyond_the_lab}."
+            return "Not measured", f"{meant} The lab does not test that."
         if not setting.usual:
             return "Not measured", "The lab knows of no other value that is worth trying."
         return "Not measured yet", "No stored run has tried it."

@@ -14,8 +14,8 @@ from rpslab.views.tabular import table
 
 _NO_RUN = "No run holds this chapter yet."
 _BASELINES = {
-    "articles": " Before any tuning, the server's side had firewall rules like Docker's, a DHCP "
-    "client's socket and a seccomp filter.",
+    "articles": " Before any tuning, the server's side had firewall rules like Docker's and a "
+    "DHCP client's socket. Only jsond also had a seccomp filter.",
     "host": " The untuned baseline is a copy of that machine's own network settings.",
 }
 
@@ -118,7 +118,7 @@ def risk_view(round: Round, harms: Sequence[Harm]) -> View:
             ".",
         )
     else:
-        view += paragraph("This tuning weakens no security and cannot cut off the host.")
+        view += paragraph("Measuring this cannot cut off the host, and needs no consent.")
     undo = (
         "The lab saves each old value before it writes a new one, and writes it back when it "
         "has measured. After a crash, "

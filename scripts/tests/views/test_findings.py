@@ -141,7 +141,7 @@ def test_a_prediction_from_the_hosts_prices_stands_beside_the_measurement(tmp_pa
     made.writer.add("hosts/costs.json", Costs(syscall_ns=100))
     found = Findings(made.run, ROUND)
     assert found.host.syscall_ns == 100
-    assert "+24.0%. They agree." in str(found.check({"prices": 1.24}))
+    assert "+24.0%. That fits the measurement." in str(found.check({"prices": 1.24}))
     assert "too low.\nCaches." in str(found.check({"prices": 1.1}, leaves_out="Caches."))
     assert "Caches." not in str(found.check({"prices": 1.24}, leaves_out="Caches."))
 

@@ -19,12 +19,16 @@ class Service(Knob):
     def writer(self) -> str:
         # Starting it again and again would run into systemd's start limit.
         return (
-            f'if [ "$value" = stopped ]; then systemctl stop {self.name}\n'
+            f'if [ "$value" = stopped ]; then {self._stop()}\n'
             f"else systemctl reset-failed {self.name} || :; systemctl start {self.name}; fi"
         )
 
     def by_hand(self) -> str:
-        return f"systemctl {'stop' if self.value == 'stopped' else 'start'} {self.name}"
+        return self._stop() if self.value == "stopped" else f"systemctl start {self.name}"
+
+    def _stop(self) -> str:
+        """Stopping a service that is not installed would fail."""
+        return f"! systemctl cat {self.name} >/dev/null 2>&1 || systemctl stop {self.name}"
 
 
 class Audit(Knob):
