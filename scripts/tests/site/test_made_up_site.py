@@ -197,7 +197,9 @@ def test_the_explorer_follows_its_controls_the_address_and_the_theme(visitor):
     expect(plot.locator(".ytick")).to_have_text(["nginx"])
     expect(below.locator("tbody tr:not([hidden])")).to_have_count(2)
     assert below.locator("a[download]").get_attribute("href").count("nginx") == 2
-    expect(page.locator(".rl-choice").first).to_contain_text("Server: nginx")
+    expect(page.locator(".rl-caption", has_text="on both processors")).to_contain_text(
+        "Server: nginx"
+    )
     following = chart_titled(visitor, "One server, step by step")
     expect(following.get_by_label("Server")).to_have_value("nginx")
     expect(following.locator(".rl-plot")).to_contain_text("0: baseline (Graviton2 +")

@@ -129,7 +129,7 @@ def test_a_removed_setting_is_among_what_changed(tmp_path):
 
 def test_by_hand_keeps_the_veth_timer_from_a_real_host():
     text = str(by_hand_view(find_chapter(read_catalog(), "interrupts").round))
-    real, veth = text.split("On a veth pair only")
+    real, veth = text.split("On a veth pair with")
     assert "gro_flush_timeout" in veth
     assert "gro_flush_timeout" not in real
     assert "ethtool -C" in real
@@ -137,7 +137,7 @@ def test_by_hand_keeps_the_veth_timer_from_a_real_host():
 
 def test_a_prediction_from_the_hosts_prices_stands_beside_the_measurement(tmp_path):
     made = MadeUpRun(tmp_path).compare("netfilter", ratio=1.25)
-    assert "lacks" in str(Findings(made.run, ROUND).check({"prices": float("nan")}))
+    assert "not measure" in str(Findings(made.run, ROUND).check({"prices": float("nan")}))
     made.writer.add("hosts/costs.json", Costs(syscall_ns=100))
     found = Findings(made.run, ROUND)
     assert found.host.syscall_ns == 100
