@@ -55,9 +55,12 @@ class Newcomer:
         command = ["ssh", "-F", self.guest.ssh_config, "guest", script]
         return subprocess.run(command, check=True, **how)
 
-    def lab(self, *words, **how):
+    def python(self, *words, **how):
         variables = "PYTHONUNBUFFERED=1 PYTHONPATH=$PWD/scripts:/mnt RPSLAB_ROOT=$PWD"
-        return self.run(f"cd lab && {variables} python3 -m rpslab {shlex.join(words)}", **how)
+        return self.run(f"cd lab && {variables} python3 {shlex.join(words)}", **how)
+
+    def lab(self, *words, **how):
+        return self.python("-m", "rpslab", *words, **how)
 
     def measure(self, *words):
         """The run's results. It must leave the machine as it found it."""
