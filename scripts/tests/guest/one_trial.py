@@ -32,11 +32,11 @@ if __name__ == "__main__":
     with open_session(target, options, server, print), live_arm(target, arm, 8080) as live:
         run_trial(Wrk(), [live])
         host, queues = live.bed.server.host, "/sys/class/net/veth0/queues"
-        workers = "grep -h Cpus_allowed_list /proc/$(pgrep -x jsond)/task/*/status | cut -f2"
+        threads = " ".join(f"/proc/{pid}/task/*/status" for pid in live.running.pids())
         seen = {
             "server": target.server_cpus,
             "client": target.client_cpus,
-            "workers": host.run(workers).split(),
+            "workers": host.run(f"grep -h Cpus_allowed_list {threads} | cut -f2").split(),
             "xps": host.run(f"cat {queues}/tx-*/xps_cpus").split(),
             "rps": host.run(f"cat {queues}/rx-*/rps_cpus").split(),
             "qdiscs": host.run("tc -s qdisc"),
