@@ -4,9 +4,7 @@ import contextlib
 import itertools
 import os
 import re
-import socket
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -163,19 +161,19 @@ def in_a_new_cgroup():
         group.rmdir()
 
 
-def test_a_real_host_has_fifo_in_a_cgroup_with_no_real_time_budget(session):
-    """This machine's loopback stands in for it, since a namespace cannot see the cgroups."""
+def test_a_real_host_has_fifo_in_a_cgroup_with_no_real_time_budget(session, monkeypatch):
+    """`ip netns exec` hides the cgroups. nsenter leaves them in view, as on a real host."""
     knob, machine = setting("scheduler", "fifo"), session.target.machine
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
     with session.target.testbed() as bed, in_a_new_cgroup() as group:
         if (group / "cpu.rt_runtime_us").exists():  # only such a kernel refuses
             assert not machine.succeeds("chrt --fifo 1 true")
-        assert all(machine.succeeds(script) for script, _ in knob_for(knob).checks())
-        here = replace(bed.server, host=machine, address="127.0.0.1")
+        host = bed.server.host
+        enter = f"nsenter --net=/run/netns/{host.name} sh -c "
+        monkeypatch.setattr(host, "_inside", lambda script: enter + quote(script))
+        assert all(host.succeeds(script) for script, _ in knob_for(knob).checks())
         with machine.journal.scope():
             settings = layered(session.server.stock, [knob])
-            assert start_server(session.server, here, port, settings).policy() == "fifo"
+            assert start_server(session.server, bed.server, 8080, settings).policy() == "fifo"
         assert str(os.getpid()) in (group / "cgroup.procs").read_text().split()
 
 
