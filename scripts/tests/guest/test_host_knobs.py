@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from guest.emulator import STATE
+from rpslab.chapters.by_hand import scripts
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.servers.custom import Command
 from rpslab.measure.targets.inventory import Inventory
@@ -69,6 +70,11 @@ def test_host_knobs_are_set_read_back_and_restored(guest, target):
             assert knob.holds(bed, knob.read(bed)), knob.setting
         raise InterruptedError
     assert (guest.run(STATE), look()) == (state, views)
+
+
+def test_stopping_a_service_by_hand_needs_no_such_service(guest):
+    save, apply, undo = scripts("absent", [setting("service", "rpstest-absent", "stopped")])
+    guest.run(f"cd /run\n{save}\n{apply}\n{undo}")
 
 
 def test_coalescing(guest, target):

@@ -9,7 +9,7 @@ from bs4 import BeautifulSoup
 from made_up_runs import NETFILTER, MadeUpRun
 from rpslab import load
 from rpslab.analysis.edits import edited
-from rpslab.chapters.by_hand import by_hand_view
+from rpslab.chapters.by_hand import by_hand_view, scripts
 from rpslab.chapters.catalog import find_chapter, read_catalog
 from rpslab.chapters.round import Published, parse_round
 from rpslab.errors import LabError
@@ -125,6 +125,17 @@ def test_a_removed_setting_is_among_what_changed(tmp_path):
     had = [{"kind": "sysctl", "name": "net.ipv4.tcp_sack", "value": "0"}]
     run = MadeUpRun(tmp_path).compare("netfilter", a_knobs=had).run
     assert "tcp_sack: 0 → default" in str(Findings(run, ROUND).conditions())
+
+
+def test_by_hand_restarts_the_server_last_and_keeps_the_old_boot_arguments():
+    def steps(name):
+        return scripts(name, find_chapter(read_catalog(), name).round.knobs)
+
+    undo = steps("audit-seccomp")[2]  # the audit rule counts when a process starts
+    assert undo.index("start the server") > undo.rindex("auditctl")
+    save, _, undo = steps("boot-parameters")
+    assert "/proc/cmdline" in save
+    assert "Put back" in undo.splitlines()[-1]
 
 
 def test_by_hand_keeps_the_veth_timer_from_a_real_host():
