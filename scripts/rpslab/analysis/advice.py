@@ -81,7 +81,7 @@ def _reviewed(each: StoredCandidate, decision: Decision, load: StoredTraffic) ->
         return each.model_copy(update={"reason": policy_reason(each.key, each.value)})
     keys = [knob.key for knob in each.knobs]
     too_short = long_paths.needs_a_longer_path(keys, load.delay_ms, load.loss_percent)
-    if is_line(each) and each.effects:
+    if is_line(each) and "effects" in each.model_fields_set:  # though it may have none
         return each
     if too_short and is_line(each):  # from before lines were tried under their own traffic
         untried = {"status": "not-exercised", "reason": long_paths.NO_VERDICT, "kept": True}

@@ -7,12 +7,15 @@ import pytest
 from lab_support import ROOT, lab, refusal
 from made_up_runs import MadeUpRun
 from rpslab import load
+from rpslab.analysis.advice import reviewed
 from rpslab.cli import export
 from rpslab.errors import LabError
+from rpslab.store.runs import Run
 
 NGINX = "run-20261227-053848-319d"
 UNGUARDED = "run-20261227-061330-c855"
 GUARDED = "run-20261227-062353-4d12"
+UNDER_ALL_TRAFFIC = "run-20261230-041936-b1bf"
 EXAMPLE = ROOT / "server/examples/static-nginx/99-web.conf"
 
 
@@ -24,6 +27,14 @@ def test_bbr_gets_no_verdict_from_a_short_path():
     assert not search.holds
     assert search.summary.startswith("No change is recommended.")
     assert "%" not in search.summary
+
+
+def test_a_line_whose_long_path_gave_no_figure_is_not_said_to_have_had_a_short_one(monkeypatch):
+    (run,) = load(run=UNDER_ALL_TRAFFIC).opened
+    stored, spoiled = run.decision("tune"), {"effects": [], "reason": "Its trials were invalid."}
+    bbr = next(each for each in stored.candidates if each.value == "bbr").model_copy(update=spoiled)
+    monkeypatch.setattr(Run, "decision", lambda *_: stored.model_copy(update={"candidates": [bbr]}))
+    assert reviewed(run, "tune", []).candidates[0].reason == spoiled["reason"]
 
 
 def test_advice_names_each_action_with_its_risk():
