@@ -9,6 +9,7 @@ from bs4 import BeautifulSoup
 from made_up_runs import NETFILTER, MadeUpRun
 from rpslab import load
 from rpslab.analysis.edits import edited
+from rpslab.analysis.verdicts import judge_run
 from rpslab.chapters.by_hand import by_hand_view, scripts
 from rpslab.chapters.catalog import find_chapter, read_catalog
 from rpslab.chapters.round import Published, parse_round
@@ -119,6 +120,14 @@ def test_a_harm_stays_in_the_headline_when_a_later_run_did_not_look_for_it(tmp_p
     said = Findings(later, ROUND).headline()
     assert "But added on top of the other tunings, it made the server 20% slower" in str(said)
     assert f"runs/{first.run.id}.md" in said.html
+
+
+@pytest.mark.parametrize(("ratio", "in_headline"), [(0.98, False), (0.96, True)])
+def test_a_loss_under_three_percent_stays_out_of_the_headline(tmp_path, ratio, in_headline):
+    made = MadeUpRun(tmp_path).compare("netfilter", ratio=1.1)
+    made.compare("all-together", "step-netfilter", ratio, role="step", subject="netfilter")
+    assert "slower" in {result.verdict for result in judge_run(made.run)}
+    assert ("slower" in str(Findings(made.run, ROUND).headline())) == in_headline
 
 
 def test_a_removed_setting_is_among_what_changed(tmp_path):
