@@ -51,6 +51,10 @@ class Tables:
     def of_run(self, run: Run) -> "Tables":
         return self._parts.setdefault((self.only, run.id), replace(self, ids=[run.id]))
 
+    def alone(self, run_id: str) -> "Tables":
+        """Unlike `of_run`, what it reads goes when it does."""
+        return Tables(self.data, [run_id], self.only, dict(self._read))
+
     def _outcome(self, run_id: str) -> tuple[Run, list[Result]] | str:
         if run_id not in self._read:
             try:

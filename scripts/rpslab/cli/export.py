@@ -7,9 +7,9 @@ import click
 
 from rpslab.analysis.advice import advice_from_search
 from rpslab.analysis.pooling import is_smoke
-from rpslab.analysis.tables import Tables
+from rpslab.analysis.tables import Tables, load
 from rpslab.cli.output import print_paragraph
-from rpslab.cli.results import load_aloud
+from rpslab.cli.results import say_left_out
 from rpslab.cli.shared import data_option
 from rpslab.errors import LabError
 from rpslab.measure.targets.local import this_machine
@@ -60,7 +60,9 @@ def export(
     data: str | None,
 ) -> None:
     """Write what a search recommends as config; by default this machine's. Nothing is applied."""
-    lab = load_aloud(data, run)
+    lab = load(data, run) if run else load(data).chapter("tune")
+    for run_id, why in lab.left_out.items():
+        say_left_out(run_id, why)
     chosen = lab.opened[0] if run and lab.opened else own_search(lab)
     if not (decision := lab.decision(chosen)):
         raise LabError(

@@ -2,37 +2,47 @@
 
 import json
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
 from rpslab.analysis.columns import Row
-from rpslab.analysis.tables import Tables, load
+from rpslab.analysis.each_run import comparisons_by_run
+from rpslab.analysis.tables import load
 from rpslab.chapters.catalog import read_catalog
 from rpslab.cli.output import print_csv, print_verdicts
 from rpslab.cli.shared import data_option
 from rpslab.errors import LabError
+from rpslab.root import lab_root
 from rpslab.store.runs import Run
 
 
-def in_notebook_order(rows: list[Row]) -> list[Row]:
+def _notebook_order() -> Callable[[Row], int]:
     """As far as the notebooks know the chapters."""
     order: dict[object, int] = {}
     with suppress(LabError):
         order = {entry.name: entry.number for entry in read_catalog()}
-    return sorted(rows, key=lambda row: order.get(row["chapter"], sys.maxsize))
+    return lambda row: order.get(row["chapter"], sys.maxsize)
+
+
+def in_notebook_order(rows: list[Row]) -> list[Row]:
+    return sorted(rows, key=_notebook_order())
 
 
 def run_rows(run: Run) -> list[Row]:
     return in_notebook_order(load(run.folder.parents[1], run.id).rows(run))
 
 
-def load_aloud(data: str | None, run: str | None) -> Tables:
-    """For a command, which must say which runs it leaves out."""
-    lab = load(data, run)
-    for run_id, why in lab.left_out.items():
-        click.echo(f"Left out {run_id}: {why}", err=True)
-    return lab
+def say_left_out(run_id: str, why: str) -> None:
+    click.echo(f"Left out {run_id}: {why}", err=True)
+
+
+def _cache() -> Path | None:
+    with suppress(LabError):  # --data works outside any lab
+        return lab_root() / ".cache" / "results"
+    return None
 
 
 @click.command()
@@ -44,8 +54,12 @@ def results(run: str | None, as_json: bool, as_csv: bool, data: str | None) -> N
     """Print one row for each comparison, of one run or of all."""
     if as_json and as_csv:
         raise click.UsageError("Choose one of --json and --csv.")
-    lab = load_aloud(data, run)
-    tables = [in_notebook_order(lab.rows(each)) for each in lab.opened]
+    lab, order, tables = load(data, run), _notebook_order(), []
+    for run_id, outcome in comparisons_by_run(lab, None if run else _cache()):
+        if isinstance(outcome, str):
+            say_left_out(run_id, outcome)
+        else:
+            tables.append(sorted(outcome, key=order))
     every = [row for table in tables for row in table]
     if as_json:
         click.echo(json.dumps(every, indent=2))

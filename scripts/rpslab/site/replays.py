@@ -1,14 +1,12 @@
 """Replaying notebooks for the site: in parallel, and only when something that they read changed."""
 
-import hashlib
 import json
 import logging
 import multiprocessing
 import os
 import sys
 import tempfile
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -19,7 +17,7 @@ from typing import Any, cast
 
 from pydantic import TypeAdapter, ValidationError
 
-import rpslab
+from rpslab import caching
 from rpslab.analysis.tables import Tables
 from rpslab.chapters.catalog import Entry
 from rpslab.errors import LabError
@@ -31,7 +29,6 @@ from rpslab.store.runs import Run
 log = logging.getLogger("mkdocs.plugins.rpslab")
 
 MOST_AT_ONCE = 8
-KEPT_SECONDS = 7 * 24 * 3600
 _CELLS = TypeAdapter(list[RenderedCell])
 
 
@@ -49,23 +46,6 @@ def replays_of(entries: Sequence[Entry], lab: Tables) -> list[Replay]:
     shown = [(entry, lab.showing(entry.name) if entry.round else []) for entry in entries]
     unmeasured = [Replay(entry, None) for entry, runs in shown if not runs]
     return [Replay(entry, run) for entry, runs in shown for run in runs] + unmeasured
-
-
-def _digest(parts: Iterable[object]) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(repr(part).encode())
-    return digest.hexdigest()[:32]
-
-
-def _contents(folder: Path, pattern: str) -> str:
-    return _digest(path.read_bytes() for path in sorted(folder.rglob(pattern)) if path.is_file())
-
-
-def _listing(folder: Path) -> str:
-    """Names and times: cheaper than reading thousands of files once more."""
-    paths = sorted(f"{top}/{name}" for top, _, names in os.walk(folder) for name in names)
-    return _digest((path, os.lstat(path).st_mtime_ns) for path in paths)
 
 
 def executed(replays: Sequence[Replay], data: Path) -> list[list[ExecutedCell] | LabError]:
@@ -101,23 +81,19 @@ def replayed(replays: Sequence[Replay], root: Path, data: Path) -> list[Outcome]
     """Each replay's cells, or why it failed."""
     cache = root / ".cache" / "site"
     shared = [
-        _contents(Path(rpslab.__file__).parent, "*.py"),
-        _contents(Path(rpslab.__file__).parent, "*.toml"),
-        _contents(root / "data" / "published", "*"),
-        _contents(root / "server" / "rivals", "server.toml"),
+        caching.own_code(),
+        caching.contents(root / "data" / "published", "*"),
+        caching.contents(root / "server" / "rivals", "server.toml"),
         [version(name) for name in ("mkdocs-jupyter", "plotly")],
         {replay.entry.name: replay.entry.round for replay in replays},
-        [_listing(data / name) for name in ("runs", "imported")],  # any page may read any run
+        [caching.listing(data / name) for name in ("runs", "imported")],  # a page may read any
     ]
-    files = [
-        cache / f"{_digest([shared, each.entry.path.read_bytes(), each.run and each.run.id])}.json"
-        for each in replays
-    ]
+    keys = ([shared, each.entry.path.read_bytes(), each.run and each.run.id] for each in replays)
+    files = [cache / f"{caching.digest(key)}.json" for key in keys]
     outcomes: dict[Path, Outcome] = {}
     for file in files:
         with suppress(OSError, ValidationError):
-            outcomes[file] = _CELLS.validate_json(file.read_bytes())
-            file.touch()
+            outcomes[file] = _CELLS.validate_json(caching.recall(file))
     stale = {file: r for file, r in zip(files, replays, strict=True) if file not in outcomes}
     log.info("Replaying %d notebooks; %d are unchanged", len(stale), len(outcomes))
 
@@ -127,19 +103,6 @@ def replayed(replays: Sequence[Replay], root: Path, data: Path) -> list[Outcome]
         with tempfile.TemporaryDirectory() as scratch:
             for file, cells in zip(sound, render([*sound.values()], Path(scratch)), strict=True):
                 outcomes[file] = cells
-                _keep(file, cells)
-    _forget_unused(cache)
+                caching.keep(file, _CELLS.dump_json(cells))
+    caching.forget_unused(cache)
     return [outcomes[file] for file in files]
-
-
-def _keep(file: Path, cells: list[RenderedCell]) -> None:
-    with suppress(OSError):  # a read-only lab still builds, only slowly
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(_CELLS.dump_json(cells))
-
-
-def _forget_unused(cache: Path) -> None:
-    for file in cache.glob("*.json"):
-        with suppress(OSError):
-            if file.stat().st_mtime < time.time() - KEPT_SECONDS:
-                file.unlink()

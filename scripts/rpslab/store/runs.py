@@ -142,8 +142,7 @@ class Run:
     @cached_property
     def machine(self) -> str:
         """A name that no other machine in the data folder has."""
-        manifests = tuple(sorted(self.folder.parent.glob("run-*/manifest.json")))
-        return self.identity.name(_machines(manifests))
+        return self.identity.name(_machines(frozenset(self.folder.parent.glob("run-*"))))
 
     @property
     def chapters(self) -> list[str]:
@@ -184,9 +183,9 @@ class Run:
 
 
 @lru_cache
-def _machines(manifests: tuple[Path, ...]) -> list[MachineIdentity]:
+def _machines(folders: frozenset[Path]) -> list[MachineIdentity]:
     found = {}
-    for run in (Run(path.parent) for path in manifests):
+    for run in map(Run, sorted(folders)):
         with suppress(LabError):
             found[run.identity.id] = run.identity
     return [*found.values()]
