@@ -16,6 +16,7 @@ CLIENT_SATURATED = 0.95
 SERVER_SATURATED = 0.90
 # At a fixed rate the generator's timer ticks each millisecond, so 2 ms late is still well.
 DELAYED_US = 3000
+PUNCTUAL_US = 100
 LATE_SHARE_ALLOWED = 0.05
 SIZE_DRIFT_ALLOWED = 0.25
 # wrk's own work is no part of a latency, so even a fair server shows well under all of them.
@@ -92,6 +93,9 @@ class Reading:
         if self.arm.load.burst:  # it is meant to arrive as fast as the client can send it
             return False
         saturated = self.client_busy >= CLIENT_SATURATED and self.server_busy < SERVER_SATURATED
+        if lateness := self.measured.lateness:
+            # Busy time is sampled at each tick, and a fixed rate can fall in step with the tick.
+            saturated &= share_over(lateness, PUNCTUAL_US) > LATE_SHARE_ALLOWED
         return saturated or self.late_share > LATE_SHARE_ALLOWED
 
     @property

@@ -210,7 +210,7 @@ def _borne_out(result: Result) -> bool:
 
 def _how_limited(result: Result) -> str:
     where = f"was the limit in {result.limited_setups} of {len(result.pairs)} repeats"
-    if late := result.mean("late_share"):
+    if late := round(result.mean("late_share") or 0, 2):
         how = f"it sent {late:.0%} of the requests over {DELAYED_US / 1000:g} ms late"
         return f"{result.plan.generator} {where}: {how}"
     return (

@@ -114,6 +114,17 @@ def test_a_log_is_capped(session):
     assert raw.trial.counters["TcpOutSegs"] * 2000 > 2 << 20 > int(size)
 
 
+def test_nothing_is_started_beside_a_server_whose_log_is_quiet(session):
+    spec = Arm("a", Command(f"{ODD} plain", False), [], Traffic(connections=8))
+    with live_arm(session.target, spec, 8080) as arm:
+        # A process's 11th figure counts the page faults of the children that it has waited for.
+        faults = "for pid in $(ip netns pids {}); do cut -d' ' -f1,11 /proc/$pid/stat; done"
+        look = f"sleep 1.5; {faults.format(arm.bed.server.host.name)}"
+        first, second = (arm.bed.server.host.machine.run(look) for _ in range(2))
+    assert len(first.splitlines()) >= 3  # the server, its leader and the log's trimmer
+    assert second == first
+
+
 @pytest.mark.parametrize(
     ("knobs", "why"),
     [

@@ -80,6 +80,14 @@ def test_a_fixed_rate_is_held_and_cpu_time_is_per_request(session):
     assert 1 < a.cpu_us < 500
 
 
+def test_a_fixed_rate_does_not_count_the_moments_when_the_server_accepts(session):
+    arms = two_arms(session.server, [], [])
+    measured(session, arms, Traffic(rate=2000, duration=0.4))
+    (experiment,) = load(session.options.data).opened[0].experiments()
+    uncounted = [m.all_requests - m.requests for _, m in experiment.setups[0].measured]
+    assert min(uncounted) >= 0.04 * 2000  # the last trial's server is warm, so it has no warm-up
+
+
 def test_arms_that_wait_run_side_by_side_and_each_gets_what_it_would_alone(session):
     narrow = [sysctl("ipv4.tcp_window_scaling", "0")]
     arms = [Arm(f"copy{n}", session.server, narrow) for n in range(8)]

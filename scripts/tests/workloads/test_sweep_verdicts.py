@@ -1,5 +1,7 @@
 """From oha's output to histograms, and from stored sweeps to verdicts and sentences."""
 
+from dataclasses import replace
+
 import pytest
 
 from made_up_runs import JITTER, MadeUpRun
@@ -12,7 +14,7 @@ from rpslab.errors import LabError
 from rpslab.measure.load.oha import Stream, read_streams
 from rpslab.measure.targets.base import Endpoint
 from rpslab.store.measurements import Figures, share_over
-from rpslab.store.records import Plan, StoredArm, StoredTraffic, Trial, Trials
+from rpslab.store.records import CpuUse, Plan, StoredArm, StoredTraffic, Trial, Trials
 
 HEADER = "request-start,DNS,DNS+dialup,Response-delay,request-duration,bytes,status\n"
 STREAM = Stream(Endpoint(None, (1,), "", "", ""), "oha", "http://host/json", 1000, 1)
@@ -117,6 +119,18 @@ def test_a_doubt_takes_the_verdict_away(tmp_path, given, verdict, reason):
     (row,) = load(tmp_path).comparisons.itertuples()
     assert row.verdict == verdict
     assert reason in row.reason
+
+
+@pytest.mark.parametrize(("late_us", "limited"), [(30, False), (500, True)])
+def test_a_client_that_looks_busy_is_the_limit_only_if_it_sent_late(tmp_path, late_us, limited):
+    def use(idle):
+        ticks = {"idle": idle, "iowait": 0}
+        return CpuUse(cpus=1, seconds=1, ticks=ticks, interrupts=0, context_switches=0)
+
+    reading = long_tail(tmp_path).pairs[0]["a"][0]
+    trial = reading.trial.model_copy(update={"client_cpu": [use(0)], "server_cpu": use(50)})
+    measured = replace(reading.measured, lateness={late_us: 1000})
+    assert replace(reading, trial=trial, measured=measured).client_limited == limited
 
 
 @pytest.mark.parametrize(

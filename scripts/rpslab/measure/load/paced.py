@@ -27,6 +27,8 @@ from rpslab.store.measurements import MARKER
 
 TIMEOUT_SECONDS = 5
 _ASKING_SECONDS = 10
+# connect() returns before the server accepts. In a short trial, that wait would be the p99.
+_ACCEPTING_SECONDS = 0.05
 _UNDOES = ("gzip", "x-gzip", "deflate")
 _NO_REPLY = {
     "connect": "it could not connect",
@@ -52,7 +54,7 @@ def _record(weight: float, one: Traffic, text: str) -> bytes:
 
 def _settling_seconds(traffic: Traffic) -> float:
     """With pauses, each connection's first request is left out: no pause came before it."""
-    return traffic.pause_ms / 1000
+    return _ACCEPTING_SECONDS if traffic.rate else traffic.pause_ms / 1000
 
 
 def _at_full_load(traffic: Traffic) -> bool:

@@ -25,8 +25,12 @@ FEWEST_CPUS_TO_SPLIT = 4
 _LOOPBACK = re.compile(r"127\.|\[::1\]|\[::ffff:127\.")
 _IPV6_ONLY = re.compile(r"\[(?!::ffff:)")  # ss shows a socket that takes both kinds as *
 # Logs are appended to, so one can be cut while it is written. A pipe would slow its writer.
-_TRIM_LOGS = """while sleep 0.5; do for log in $(find {stem}*.log -size +1M); do
-    tail -c 16384 $log >$log.end; cat $log.end >$log
+# Starting a program stalls a server for a millisecond or more, which would show in its p99. So
+# this sleeps by reading a pipe that stays empty, and starts nothing while the logs are quiet.
+_TRIM_LOGS = """exec 3<> <(:); while :; do read -t 0.5 -u 3; for log in {stem}*.log; do
+    [ $log.seen -nt $log ] && continue
+    echo >$log.seen
+    [ $(wc -c <$log) -gt 1048576 ] && tail -c 16384 $log >$log.end && cat $log.end >$log
 done; done"""
 _CERTIFICATE = (
     "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost "
@@ -68,7 +72,8 @@ class _Launch:
         host, account = endpoint.host, self.server.account(endpoint.host)
         script = f"install -d -o {account.uid} {self.folder} && {_listeners(port)}"
         if not self.server.announces or self.server.services:  # jsond's own log stays short
-            trim = host.journal.tracked("the log's trimmer", _TRIM_LOGS.format(stem=self.folder))
+            loop = quote(_TRIM_LOGS.format(stem=self.folder))
+            trim = host.journal.tracked("the log's trimmer", f"exec bash -c {loop}")
             script += f"; ({trim} </dev/null >/dev/null 2>&1 &)"
         if host.run(script).strip():
             raise LabError(
