@@ -41,14 +41,19 @@ PAGE = b"0123456789" * 30_000 + b"welcome"
 BURST = "--burst --connections"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+@pytest.fixture
+def ports():
+    """Two that stay bound, so that no other test is given them before nginx listens there."""
+    with socket.socket() as plain, socket.socket() as tls:
+        for held in (plain, tls):
+            held.bind(("127.0.0.1", 0))
+            held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        yield plain.getsockname()[1], tls.getsockname()[1]
 
 
 class Nginx:
-    def __init__(self, folder):
-        self.folder, self.plain, self.tls = folder, free_port(), free_port()
+    def __init__(self, folder, plain, tls):
+        self.folder, self.plain, self.tls = folder, plain, tls
 
     def seen(self, count):
         """Its log's lines, once it has written this many."""
@@ -60,8 +65,8 @@ class Nginx:
 
 
 @pytest.fixture
-def nginx(tmp_path):
-    server = Nginx(tmp_path)
+def nginx(tmp_path, ports):
+    server = Nginx(tmp_path, *ports)
     (tmp_path / "nginx.conf").write_text(CONFIG.format(**vars(server)))
     (tmp_path / "page").write_bytes(PAGE)
     (tmp_path / "small").write_bytes(b"hello")
