@@ -109,4 +109,6 @@ def test_an_honest_server_raises_no_alarm(session, pem, kind, asked):
 def test_one_thread_behind_a_short_queue_raises_no_alarm(session, pem):
     start = "import http.server as h; h.HTTPServer(('{host}', {port}), h.SimpleHTTPRequestHandler)"
     command = f'{sys.executable} -c "{start}.serve_forever()"'
-    assert complaints(trial_of(session, command, pem, {"path": "/", "connections": 256})) == []
+    reading = trial_of(session, command, pem, {"path": "/", "connections": 256})
+    # It may well be idle, while the clients that it had no room for wait to send their SYN again.
+    assert reading.problems == reading.unserved == reading.doubts == []

@@ -358,6 +358,21 @@ static bool catch_up(int fd)
     return !owed_an_answer(c);
 }
 
+/* A server with one thread would wait for ever for the request of a connection that wrk opened and
+ * never used. Returns how many of these were still connecting. */
+static int abandon_unused(void)
+{
+    int connecting = 0;
+    for (int fd = 0; fd < descriptors; fd++) {
+        struct connection *c = &connections[fd];
+        if (c->open && !c->answered && !owed_an_answer(c)) {
+            connecting += tcp_of(fd).tcpi_state == TCP_SYN_SENT;
+            shutdown(fd, SHUT_RDWR);
+        }
+    }
+    return connecting;
+}
+
 /* With the load gone, even a slow or unfair server soon answers what it holds. Returns how many
  * connections it leaves unanswered. */
 static int wait_for_last_replies(void)
@@ -387,10 +402,11 @@ const char *watch_end(void)
 {
     static char json[512];
     struct counts all = {0};
-    int unanswered = wait_for_last_replies(), waiting = 0, such_as = 0;
+    int waiting = abandon_unused(), such_as = 0;
+    int unanswered = wait_for_last_replies();
     for (int fd = 0; fd < descriptors; fd++) {
         const struct connection *c = &connections[fd];
-        waiting += owed_an_answer(c) || (c->open && tcp_of(fd).tcpi_state == TCP_SYN_SENT);
+        waiting += owed_an_answer(c);
         such_as = c->last_other_status ? c->last_other_status : such_as;
         all.replies += c->counts.replies;
         all.other_status += c->counts.other_status;
