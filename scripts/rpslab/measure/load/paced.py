@@ -165,7 +165,7 @@ class Paced(Generator):
             }
             statuses = [("expect-status", n) for n in sorted({each.status for each in replies})]
             local = live.bed.can.on_this_machine and _at_full_load(traffic)
-            before = preloading(client, own // threads, local, watch=False)
+            before = preloading(client, own // threads, local, wrk=False)
             seconds = traffic.duration + warmup + _settling_seconds(traffic) + 2 * TIMEOUT_SECONDS
             return self._command(
                 live, client, before, [*flags.items(), *statuses], records, seconds

@@ -1,4 +1,4 @@
-"""The libraries that are preloaded into a load generator. watch.c and nap.c say what they do."""
+"""The libraries that are preloaded into a load generator. The C file of each says what it does."""
 
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -9,7 +9,7 @@ from rpslab.measure.servers.building import build
 from rpslab.measure.targets.base import Endpoint
 
 FEWEST_CONNECTIONS = 32  # for each thread; with fewer, a nap would hold back too many of them
-_SOURCES = [Path(__file__).with_name(name) for name in ("nap.c", "watch.c")]
+_SOURCES = [Path(__file__).with_name(name) for name in ("nap.c", "thrift.c", "watch.c")]
 _COMPILE = " && ".join(
     f"cc -O2 -D_GNU_SOURCE -shared -fPIC {s.name} -o {s.stem}.so -ldl" for s in _SOURCES
 )
@@ -25,10 +25,10 @@ def _folder(host: Host) -> str:
     return _built[host.machine]
 
 
-def preloading(endpoint: Endpoint, connections: int, local: bool, watch: bool = True) -> list[str]:
+def preloading(endpoint: Endpoint, connections: int, local: bool, wrk: bool = True) -> list[str]:
     """The words to put before a generator at full load, for a thread with this many connections."""
     naps = local and connections >= FEWEST_CONNECTIONS
-    names = [name for name, wanted in (("watch", watch), ("nap", naps)) if wanted]
+    names = [name for name, wanted in (("watch", wrk), ("thrift", wrk), ("nap", naps)) if wanted]
     libraries = ":".join(f"{_folder(endpoint.host)}/{name}.so" for name in names)
     words = ["env", f"LD_PRELOAD={libraries}"] if names else []
     return [*words, f"NAP_CONNECTIONS={connections}"] if naps else words
