@@ -8,34 +8,30 @@ import tempfile
 import time
 from pathlib import Path
 
-from rpslab.store.integrity import enter_in_ledger
-
 ROOT = Path(__file__).parents[3]
 TIMES = 10
 
 
 def copied(data, times):
-    """Each copy has the id of a run in an earlier year."""
+    """None keeps its own name: beside a folder of that name, the others would count as damaged."""
     for run in (ROOT / "data/runs").glob("run-*"):
-        for earlier in range(times):
-            name = f"run-{int(run.name[4:8]) - earlier}{run.name[8:]}"
-            manifest = shutil.copytree(run, data / "runs" / name) / "manifest.json"
-            manifest.write_text(manifest.read_text().replace(run.name, name))
-            enter_in_ledger(manifest.parent, manifest.name)
+        for number in range(times):
+            shutil.copytree(run, data / "runs" / f"{run.name}-{number}")
     return data
 
 
 def cost(*words):
     began = time.monotonic()
     command = [sys.executable, "-m", "rpslab", *map(str, words)]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=ROOT)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, cwd=ROOT)
+    complaints = child.stderr.read()  # a run that is left out would cost nothing
     _, status, used = os.wait4(child.pid, 0)
-    assert status == 0, command
+    assert status == 0 and not complaints, complaints
     return f"{time.monotonic() - began:5.1f} s, {used.ru_maxrss / 1024:4.0f} MB"
 
 
 if __name__ == "__main__":
-    search = max(ROOT.glob("data/runs/*/tune/search")).parents[1].name
+    search = max(ROOT.glob("data/runs/*/tune/search")).parents[1].name + "-0"
     for times in (1, TIMES):
         with tempfile.TemporaryDirectory() as scratch:
             data = ["--data", copied(Path(scratch), times)]
