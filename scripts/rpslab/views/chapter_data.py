@@ -8,6 +8,7 @@ import pandas as pd
 
 from rpslab.analysis.tables import Tables, load
 from rpslab.analysis.verdicts import LIMITED_SHARE_ALLOWED
+from rpslab.chapters.catalog import read_catalog
 from rpslab.chapters.round import Round
 from rpslab.errors import LabError
 from rpslab.store.runs import Run
@@ -118,12 +119,21 @@ class ChapterData:
         main = [self.main.comparison] if self.main else self.tables.stacks.comparison
         return name or str(next(iter([*main, *stored]), ""))
 
-    def in_words(self, comparison: str) -> str:
-        """What a comparison changes, if the chapter says; else its name."""
+    @cached_property
+    def _changes(self) -> dict[str, str]:
         parts = self.round.variants | self.round.controls
         words = {self.round.name: self.round.change} | {n: v.change for n, v in parts.items()}
+        if self.round.climb:
+            words["all"] = "All the tunings"
+            for entry in read_catalog():
+                words[f"step-{entry.name}"] = entry.title
+                words[f"without-{entry.name}"] = f"All but: {entry.title}"
+        return words
+
+    def in_words(self, comparison: str) -> str:
+        """What a comparison changes, if the chapter says; else its name."""
         stem = comparison.partition("-under-")[0]
-        return words.get(comparison) or words.get(stem) or stem
+        return self._changes.get(comparison) or self._changes.get(stem) or stem
 
     def of(self, table: pd.DataFrame, comparison: str) -> pd.DataFrame:
         return table[table.comparison == self.chosen(comparison)]

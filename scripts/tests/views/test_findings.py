@@ -226,3 +226,10 @@ def test_a_chapter_shows_the_newest_real_run_of_each_kind(tmp_path):
     assert shown(6, host={"emulated": True}) == [3, 5]
     assert shown(7, jitter=[1, 1]) == [3, 5]  # unfinished
     assert shown(8, host={"kernel": "7.0"}) == [8, 3, 5]
+
+
+def test_the_ladders_comparisons_go_by_their_chapters_titles():
+    found = Findings(None, parse_round({"name": "all-together", "climb": True}))
+    title = find_chapter(read_catalog(), "gro").title
+    assert found.in_words("step-gro") == title
+    assert found.in_words("without-gro") == f"All but: {title}"
