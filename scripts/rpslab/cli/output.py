@@ -111,13 +111,16 @@ def print_advice(advice: str, rows: Sequence[Row], changes: Mapping[str, str]) -
     click.echo()
     _print_wrapped(f"Advice for {rows[0]['machine']}: {advice}")
     click.echo()
-    tunings = [row for row in rows if row["role"] == "round"]
+    rounds = [row for row in rows if row["role"] == "round"]
+    tunings = [row for row in rounds if row["verdict"] != "invalid"]
     for row in sorted((row for row in tunings if row["ratio"]), key=lambda row: -row["ratio"]):
         words = changes.get(row["chapter"]) or row["chapter"]
         verdict = row["verdict"].replace("-", " ")
         print_line(f"{words:<50} {change(row['ratio']):>7}  {verdict}")
     if unmeasured := [row["chapter"] for row in tunings if not row["ratio"]]:
         _print_wrapped(f"Not measured here: {', '.join(unmeasured)}.")
+    if invalid := [row["chapter"] for row in rounds if row not in tunings]:
+        _print_wrapped(f"No figure, since trials went wrong: {', '.join(invalid)}.")
     _print_warnings(rows)
     print_line(f"\nEvery comparison and reason: scripts/lab results {rows[0]['run']}")
 
