@@ -34,7 +34,7 @@ def _remembered(lab: Tables, run: Run, cache: Path, code: list[str]) -> Outcome:
 
 def comparisons_by_run(lab: Tables, cache: Path | None) -> Iterator[tuple[str, Outcome]]:
     """With a folder to keep rows in, only a run that has changed is judged again."""
-    runs = [Run(lab.data / "runs" / run_id) for run_id in lab.ids]
+    runs = (Run(lab.data / "runs" / run_id) for run_id in lab.ids)
     if not cache:
         yield from ((run.id, _judged(lab, run)) for run in runs)
         return
