@@ -26,7 +26,9 @@ echo 'lab ALL=(ALL) NOPASSWD: ALL' >"$tree/etc/sudoers.d/lab"
 echo guest >"$tree/etc/hostname"
 echo '127.0.0.1 localhost guest' >"$tree/etc/hosts"
 echo '/dev/vda1 / ext4 defaults 0 0' >"$tree/etc/fstab"
-printf '[Match]\nName=en* eth*\n[Network]\nAddress=10.0.2.15/24\nGateway=10.0.2.2\n' \
+# The network device keeps the kernel's name. On a busy emulator udev renames it in some boots only.
+ln -s /dev/null "$tree/etc/systemd/network/99-default.link"
+printf '[Match]\nName=eth0\n[Network]\nAddress=10.0.2.15/24\nGateway=10.0.2.2\n' \
     >"$tree/etc/systemd/network/lab.network"
 chroot "$tree" systemctl --quiet enable systemd-networkd
 chroot "$tree" systemctl --quiet mask systemd-networkd-wait-online apt-daily.timer \
