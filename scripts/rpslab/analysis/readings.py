@@ -40,7 +40,9 @@ class Reading:
         """Of right replies. An arm that sent none counts as having sent one, so it has a ratio."""
         measured = self.measured
         if not self.failures():
-            return measured.rate
+            replies, turns = self.trial.turn_replies, self.trial.server_cpu
+            # Like wrk's own figure, it counts the other arm's turns as time too.
+            return replies / (2 * turns.seconds) if replies and turns else measured.rate
         wrong = self.failed if measured.all_requests is None else 0  # paced counts only right ones
         return max(measured.requests - wrong, 1) / (measured.seconds or 1)
 

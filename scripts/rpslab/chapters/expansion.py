@@ -19,6 +19,7 @@ from rpslab.model.traffic import Traffic
 from rpslab.model.traffic_files import read_traffic
 
 PROFILED = Design(solo=True, flame_graphs=True)
+JSOND_AS_SHIPPED = [Setting(kind="server-flag", name="backend", value="io_uring")]
 
 
 def expand(
@@ -76,7 +77,7 @@ def _comparisons(
             solo=variant.solo,
             flame_graphs=variant.solo and not variant.load.model_fields_set and not own.brief,
             brief=own.brief,
-            short_trials=8 if own.brief else 12,
+            if_short=2 if own.brief else 3,
             shares=own.name if own.brief else "",
         )
         return Experiment(
@@ -120,7 +121,8 @@ def _ladder(
 
     for n, step in enumerate(steps):
         before, after = steps[:n], steps[: n + 1]
-        yield ask(f"step-{step.name}", arms(before, after), role="step", subject=step.name)
+        name, shared = f"step-{step.name}", Design(shares=own.name)  # a step's B is the next's A
+        yield ask(name, arms(before, after), design=shared, role="step", subject=step.name)
     yield ask("all", arms([], steps), design=PROFILED, role="ladder", subject=own.name)
     for left in steps if leave_one_out else []:
         rest = [t for t in steps if t != left and left not in needs_of(t, tunings)]
@@ -149,6 +151,10 @@ def _field(own: Round, tunings: Sequence[Tuning], chosen: Server) -> Iterator[Ex
         if name != "jsond":
             arms = two_arms(field["jsond"], tuned, tuned, server)
             yield ask(f"{name}-against-jsond", arms, design=design(), role="versus")
+            for kind, load in own.rival_loads.items():
+                arms = two_arms(field["jsond"], JSOND_AS_SHIPPED, [], server)
+                short = Design(brief=True, if_short=1)
+                yield ask(f"{name}-{kind}", arms, load, design=short, bare=True, role="rival")
 
 
 def _articles(own: Round, chosen: Server, options: Options) -> Iterator[Experiment]:

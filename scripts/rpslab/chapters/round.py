@@ -81,6 +81,7 @@ class Round(Tuning):
     catalogue: bool = False  # search the catalogue's usual values
     diagnose: Variant | None = None  # watch a server with this `against` and `load`, then search
     rivals: Literal["all"] | list[str] | None = None  # race these against jsond
+    rival_loads: dict[Name, Traffic] = {}  # and under these too, on a host with no tunings
     planted_percents: list[Annotated[int, Field(ge=1, le=100)]] = []
     brief: bool = False  # short trials, and one set-up for all the variants
     runs: Literal["always", "full", "named"] = "always"

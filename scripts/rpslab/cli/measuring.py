@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,6 @@ from click.core import ParameterSource
 
 from rpslab.chapters.agenda import Agenda
 from rpslab.chapters.catalog import Entry, all_rounds
-from rpslab.chapters.runner import run_notebook
 from rpslab.chapters.unused import refuse_unused
 from rpslab.cli import renting, shared
 from rpslab.cli.asking import agree_to_load
@@ -38,10 +37,7 @@ from rpslab.tune.reading import tuning_files
 
 # Measures one chapter, and returns why it failed; empty if it did not.
 RunChapter = Callable[[Entry, Options, Progress], str]
-
-
-def _by_notebook(entry: Entry, options: Options, progress: Progress) -> str:
-    return run_notebook(entry, options, progress.report)
+Runner = Callable[[], AbstractContextManager[RunChapter]]  # one for each server's run
 
 
 @dataclass
@@ -115,9 +111,9 @@ def measure_chapters(
     named: Sequence[str],
     order: dict[str, Any],
     yes: bool,
-    run_chapter: RunChapter = _by_notebook,
+    runner: Runner,
 ) -> list[Measured]:
-    one_run = partial(_one_run, entries, named, run_chapter)
+    one_run = partial(_one_run, entries, named, runner)
     if options.url:
         agree_to_load(options, yes)
     shared.prepare_this_machine(options, yes)
@@ -165,7 +161,7 @@ def _one_of_several(one_run: Callable[[Options, str], Measured], options: Option
 def _one_run(
     entries: Sequence[Entry],
     named: Sequence[str],
-    run_chapter: RunChapter,
+    runner: Runner,
     options: Options,
     prefix: str = "",
 ) -> Measured:
@@ -180,13 +176,14 @@ def _one_run(
 
     measured = Measured(options)
     try:
-        for entry in entries:
-            progress.begin(entry.name)
-            fault = run_chapter(entry, options, progress)
-            progress.end("failed" if fault else "done")
-            if fault:
-                measured.failed[entry.name] = fault
-                target.restore()
+        with runner() as run_chapter:
+            for entry in entries:
+                progress.begin(entry.name)
+                fault = run_chapter(entry, options, progress)
+                progress.end("failed" if fault else "done")
+                if fault:
+                    measured.failed[entry.name] = fault
+                    target.restore()
     except ConnectionLost as error:
         measured.failed[f"{prefix}the rest of {options.run}"] = str(error)
     except KeyboardInterrupt:

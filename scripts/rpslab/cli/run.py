@@ -1,19 +1,24 @@
 """`run`: provision, build, run the chapters, store what they measure, and build the site."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
 
 from rpslab.analysis.tables import load
+from rpslab.analysis.verdicts import judge_run
 from rpslab.chapters.catalog import Entry, read_catalog
-from rpslab.chapters.runner import chapters_to_run
+from rpslab.chapters.runner import chapters_to_run, notebook_runner
 from rpslab.cli import measuring, shared
 from rpslab.cli.aws import order_options
-from rpslab.cli.output import print_advice, print_line, print_table, print_verdicts
+from rpslab.cli.output import Progress, print_advice, print_line, print_table, print_verdicts
 from rpslab.cli.renting import ORDER_FLAGS
 from rpslab.cli.results import in_notebook_order
-from rpslab.model.options import parse_options
+from rpslab.model.options import Options, parse_options
+from rpslab.root import data_folder
+from rpslab.store.runs import Run
 
 
 @click.command()
@@ -49,10 +54,40 @@ def run(
     variants = {"variants": bool(chapters) or profile == "full"}
     options = measuring.checked_options(variants | given, entries)
     measuring.check_outputs(options, site_dir, no_site)
-    runs = measuring.measure_chapters(options, entries, chapters, order, yes)
+    runner = partial(_with_findings, entries[-1], site_dir, no_site)
+    runs = measuring.measure_chapters(options, entries, chapters, order, yes, runner)
     for each in runs:
         _report(each, entries)
     measuring.finish(runs, options, site_dir, no_site)
+
+
+@contextmanager
+def _with_findings(
+    last: Entry, site_dir: str | None, no_site: bool
+) -> Iterator[measuring.RunChapter]:
+    """Runs notebooks, and shows what each has found without waiting for the others."""
+
+    def run_chapter(entry: Entry, options: Options, progress: Progress) -> str:
+        fault = run_notebook(entry, options, progress.report)
+        stored = Run(data_folder(options.data) / "runs" / options.run)
+        if not fault and entry is not last and (finding := _finding(stored, entry)):
+            progress.tell(finding)
+            if not (no_site or progress.prefix):  # several servers would write the same page
+                from rpslab.site.build import build_page  # slow to import
+
+                progress.tell(f"  Its page: {build_page(stored, entry, site_dir)}")
+        return fault
+
+    with notebook_runner() as run_notebook:
+        yield run_chapter
+
+
+def _finding(run: Run, entry: Entry) -> str:
+    for result in judge_run(run, entry.name):
+        if result.plan.role in ("round", "ladder") and result.judged and entry.round:
+            verdict = result.verdict.replace("-", " ")
+            return f"{entry.round.change or entry.title}: {verdict}, {result.estimate}"
+    return ""
 
 
 def _report(measured: measuring.Measured, entries: Sequence[Entry]) -> None:

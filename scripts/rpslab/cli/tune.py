@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -106,7 +108,8 @@ def tune(
     shared.check_writable(Path(out or "export").expanduser(), "--out")
     if out and not (force or decided):
         _refuse_to_overwrite(Path(out).expanduser(), options)
-    runs = measuring.measure_chapters(options, entries, [CHAPTER], order, yes, _search)
+    runner = partial(nullcontext, _search)
+    runs = measuring.measure_chapters(options, entries, [CHAPTER], order, yes, runner)
     objects, reports = [], []
     for run in filter(None, (each.run for each in runs)):
         if decision := load(run.folder.parents[1], run.id).decision(run, CHAPTER):
@@ -144,7 +147,7 @@ def _to_be_tried(planner: Planner, entry: Entry) -> list[Candidate]:
 
 
 def _search(entry: Entry, options: Options, progress: Progress) -> str:
-    """What the chapter's notebook does, without the seconds that a kernel takes to start."""
+    """What the chapter's notebook does, but able to show what it had found when stopped."""
     target, server = open_target(options), choose_server(options)
     assert entry.round
     try:

@@ -47,7 +47,7 @@ def batch_work(batch: Batch, options: Options) -> Work:
             [a.traffic for a in trial.arms],
         )
         seconds = max(traffic.duration + generator.spare_seconds(traffic) for traffic in each)
-        seconds += warmup_for(cold, options) + trial.profiled * can.perf_seconds
+        seconds += warmup_for(setup, cold, options) + trial.profiled * can.perf_seconds
         seconds += sum(can.trial_seconds + traffic.has_path * PATH_SECONDS for traffic in each)
         services = sum(len(arm.server.services) for arm in cold)
         work += Work(seconds, len(cold) * can.start_seconds + services * SERVICE_SECONDS)

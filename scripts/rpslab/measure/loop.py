@@ -16,6 +16,7 @@ from rpslab.measure.preparing import prepared
 from rpslab.measure.schedule import Batch, cold_arms, schedule, warmup_for
 from rpslab.measure.session import Folders, RunSession
 from rpslab.measure.trials.arms import HeldBoot, LiveArm, live_arms
+from rpslab.measure.trials.duet import BRISK_TURN_MS, TURN_MS
 from rpslab.measure.trials.profiling import run_profiled_trial
 from rpslab.measure.trials.trial import Together, run_trial, setup_files
 from rpslab.model.experiment import Experiment
@@ -42,10 +43,10 @@ def measure(session: RunSession, experiments: Sequence[Experiment], first_order:
     batches = _lacking(session, prepared(session, unfinished))
     seconds = [batch_work(batch, session.options).seconds() for batch in batches]
     with HeldBoot(session.target) as boot:
-        for n, batch in enumerate(batches):
-            first, plan = batch[0], batch[0].planned.plan
-            if plan.b.server in failures:
+        for n, whole in enumerate(batches):
+            if not (batch := [s for s in whole if s.planned.plan.b.server not in failures]):
                 continue
+            first, plan = batch[0], batch[0].planned.plan
             text = f"{plan.name}: {first.name} ({plan.setups} repeats, {plan.method})"
             try:
                 with session.timed(text, seconds[n], sum(seconds[n:])):
@@ -90,7 +91,8 @@ def _play(session: RunSession, boot: HeldBoot, batch: Batch) -> Folders:
             plan = setup.planned.plan
             generator = session.generator(plan.generator)
             duet = plan.method == "duet" and len(trial.arms) > 1
-            how = Together(duet, duet and session.must_drain(generator, trial.arms))
+            turn_ms = BRISK_TURN_MS if setup.planned.brisk else TURN_MS
+            how = Together(duet, duet and session.must_drain(generator, trial.arms), turn_ms)
             if cold and not setup.planned.arms_stay_up:
                 stack.close()
                 boot.suit(cold[0])
@@ -100,7 +102,7 @@ def _play(session: RunSession, boot: HeldBoot, batch: Batch) -> Folders:
             arms = [replace(up[arm.instance], arm=arm) for arm in trial.arms]
             run = partial(run_profiled_trial, session.writer) if trial.profiled else run_trial
             for _ in range(PATH_TRIES):
-                trials = run(generator, arms, warmup_for(cold, session.options), how)
+                trials = run(generator, arms, warmup_for(setup, cold, session.options), how)
                 if not any(map(_path_fell_behind, arms, trials)):
                     break
             for n, raw in enumerate(trials):

@@ -23,6 +23,7 @@ from rpslab.store.scrub import without_secrets
 
 BRIEF_SECONDS, BRIEF_SETUPS = 1, 6
 MOST_WORKERS_A_CPU = 4
+MOST_BRISK_CONNECTIONS = 256
 MOST_SIDE_BY_SIDE, MOST_MBIT_SIDE_BY_SIDE = 16, 4000
 
 
@@ -31,8 +32,9 @@ class PlannedExperiment:
     experiment: Experiment
     plan: Plan  # as it is stored, so without the request's secrets
     arms: list[Arm]  # those that can be measured, each with all its settings and its traffic
-    short_trials: int = 0  # in each interleaved set-up, in place of four whole ones
+    short_trials: bool = False  # if it is interleaved
     arms_stay_up: bool = False  # between the trials of a set-up
+    brisk: bool = False  # a duet with short turns, half the usual length and no warm-up
 
     @property
     def folder(self) -> str:
@@ -171,6 +173,9 @@ class Planner:
         one_at_a_time = self._one_at_a_time(arms)
         unfair = (one_at_a_time or _upset_by_pauses(arms, objective, generator)) if may_duet else ""
         method = "interleaved" if unfair else design.method or "duet"
+        short = method == "interleaved" and self._can_be_short(arms)
+        if brisk := method == "duet" and self._is_brisk(experiment, arms):
+            arms = [arm.lasting(arm.traffic.duration / 2) for arm in arms]
         contrasts, round = experiment.contrasts, experiment.round
         plan = Plan(
             chapter=experiment.chapter,
@@ -183,18 +188,17 @@ class Planner:
             side_by_side=0 if one_at_a_time else self._side_by_side(arms),
             generator=sender,
             judged_by=objective.name,
-            setups=self._setups(design, method, len(arms)),
+            setups=self._setups(design, method, len(arms), short),
             arms=[_stored(arm, unfit.get(arm.name, "")) for arm in arms],
             contrasts={experiment.name: ("a", "b")} if contrasts is None else {**contrasts},
             round=round and StoredRound(**round.model_dump(mode="json", exclude_unset=True)),
             left_out=left_out,
             no_claim=self.no_claim(),
         ).model_copy(update=outcome)
-        short = design.short_trials if method == "interleaved" and self._can_be_short(arms) else 0
         # Nothing forbids two copies, so an interleaved arm can wait idle for its next trial.
         stay_up = may_duet and not one_at_a_time
         fit = [arm for arm in arms if arm.name not in unfit]
-        return PlannedExperiment(experiment, plan, fit, short, stay_up)
+        return PlannedExperiment(experiment, plan, fit, short, stay_up, brisk)
 
     def cannot_send(self, traffic: Traffic) -> str:
         """Why this testbed cannot give an arm its traffic; empty if it can."""
@@ -329,29 +333,50 @@ class Planner:
                 why = shared or "two copies of the server may not be able to run at once"
                 return f"{why} (`-p duet true` says otherwise)"
             for setting in arm.settings:
-                if not knob_for(setting).fair_in_duet:
+                if knob_for(setting).scope not in ("process", "namespace"):
                     return f"a duet is not fair to {setting}"
         return ""
 
     def _can_be_short(self, arms: Sequence[Arm]) -> bool:
         """More trials in the same time pay only where an arm starts and settles at once."""
         slow = any(a.server.warmup or a.traffic.has_path or a.traffic.pause_ms for a in arms)
-        usual_length = self.options.profile == "quick" and not self.options.duration
-        return self.can.hold_many_arms and usual_length and not slow
+        return self._usual_length and not (slow or _gains_from_pauses(arms))
 
-    def _setups(self, design: Design, method: str, arms: int) -> int:
+    @property
+    def _usual_length(self) -> bool:
+        options = self.options
+        return self.can.hold_many_arms and options.profile == "quick" and not options.duration
+
+    def _is_brisk(self, experiment: Experiment, arms: Sequence[Arm]) -> bool:
+        """Whether every connection is open and at full speed within a few turns."""
+        own_length = "duration" in experiment.traffic.model_fields_set
+        return (self._usual_length and not own_length) and all(
+            isinstance(arm.server, Jsond)
+            and (arm.traffic.scheme, arm.traffic.path) == ("http", "/json")
+            and arm.traffic.connections <= MOST_BRISK_CONNECTIONS
+            and not (arm.traffic.warmup or arm.traffic.mix)
+            for arm in arms
+        )
+
+    def _setups(self, design: Design, method: str, arms: int, short: bool) -> int:
         effort, pairs = self.options.effort, 1 if method == "sweep" else arms // 2
         usual = effort.interleaved_setups if method == "interleaved" else effort.setups
         own = design.setups or (BRIEF_SETUPS if design.brief else None)
         return pairs * (
             design.passes
             or self.options.setups
-            or (own if self.options.profile == "quick" else None)
-            or usual
+            or (own if own and self.options.profile == "quick" else usual)
+            * (design.if_short if short else 1)
         )
 
 
+def _gains_from_pauses(arms: Sequence[Arm]) -> Setting | None:
+    return next((s for arm in arms for s in arm.settings if knob_for(s).gains_from_pauses), None)
+
+
 def _upset_by_pauses(arms: Sequence[Arm], objective: Objective, generator: Generator) -> str:
+    if setting := _gains_from_pauses(arms):
+        return f"a duet is not fair to {setting}"
     if any(arm.traffic.has_path for arm in arms):
         return "a paused server's packets and timers would run on through the delay or loss"
     if not objective.fair_in_duet:

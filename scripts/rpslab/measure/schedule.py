@@ -9,7 +9,6 @@ from rpslab.measure.knobs.kinds import boot_settings
 from rpslab.measure.planning import PlannedExperiment
 from rpslab.model.arm import Arm
 from rpslab.model.options import Options
-from rpslab.model.traffic import Traffic
 
 SHORT_SECONDS = 0.4
 SOLO_EVERY = 3  # of the shared set-ups; `full` runs the arms alone in all of them
@@ -62,13 +61,16 @@ def schedule(plans: Sequence[PlannedExperiment], profile: str) -> list[Batch]:
             shared |= {(n, planned.folder): [setup] for n, setup in enumerate(setups, 1)}
             continue
         thorough = profile == "full" and len(planned.arms) == 2 and not design.passes
-        if method != "sweep" and (design.solo or thorough):
-            setups += _solos(planned)
+        extras = list(_solos(planned)) if method != "sweep" and (design.solo or thorough) else []
         if method == "duet" and design.flame_graphs:
             # Twice as long, so that each arm gets as many samples as it would alone.
-            arms = [_lasting(2 * arm.traffic.duration, arm) for arm in _pair(planned, 0)]
-            setups.append(PlannedSetup(planned, "profile", [PlannedTrial(arms, profiled=True)]))
-        alone += [[setup] for setup in setups]
+            arms = [arm.lasting(max(2 * arm.traffic.duration, 2)) for arm in _pair(planned, 0)]
+            extras.append(PlannedSetup(planned, "profile", [PlannedTrial(arms, profiled=True)]))
+        if planned.arms_stay_up and not planned.plan.side_by_side:
+            # These are no repeats, so the last one's servers will do.
+            alone += [*([setup] for setup in setups[:-1]), [setups[-1], *extras]]
+        else:
+            alone += [[setup] for setup in setups + extras]
     # Set-up by set-up, so that a slow minute on the machine hits no one server.
     batches = alone + [shared[key] for key in sorted(shared, key=lambda key: key[0])]
     # By boot state, for the fewest reboots: as found, then both ways, then changed throughout.
@@ -92,10 +94,6 @@ def _as_one(batch: Batch) -> PlannedTrial:
     owned = [(s.folder, arm) for s in batch for trial in s.trials for arm in trial.arms]
     arms = [replace(arm, copy=n) for n, (_, arm) in enumerate(owned)]
     return PlannedTrial(arms, folders=[folder for folder, _ in owned])
-
-
-def _lasting(seconds: float, arm: Arm) -> Arm:
-    return replace(arm, traffic=arm.traffic.under(Traffic(duration=seconds)))
 
 
 def _booted(batch: Batch) -> tuple[bool, bool]:
@@ -128,7 +126,7 @@ def _setup(planned: PlannedExperiment, number: int, profile: str) -> PlannedSetu
     elif first.traffic.has_path:
         order = order[:2]  # the path bounds such a trial, so the machine's drift matters little
     elif planned.short_trials:
-        order = [_lasting(SHORT_SECONDS, arm) for arm in order] * (planned.short_trials // 4)
+        order = [arm.lasting(SHORT_SECONDS) for arm in order]
     elif planned.experiment.design.passes:
         order = order[:2]  # a screen's fit takes out whatever going first is worth
     return PlannedSetup(planned, name, [PlannedTrial([arm]) for arm in order])
@@ -142,10 +140,10 @@ def _solos(planned: PlannedExperiment, number: int = 1) -> Iterator[PlannedSetup
         yield PlannedSetup(planned, name, [PlannedTrial([arm]), *under_perf])
 
 
-def warmup_for(cold: Sequence[Arm], options: Options) -> float:
+def warmup_for(setup: PlannedSetup, cold: Sequence[Arm], options: Options) -> float:
     needed = [max(arm.server.warmup, arm.traffic.warmup) for arm in cold]
     # A slow reply that began in the warm-up could outlast the trial, and leave none to count.
-    if not cold or (cold[0].traffic.mostly_waits and not any(needed)):
+    if not cold or setup.planned.brisk or (cold[0].traffic.mostly_waits and not any(needed)):
         return 0
     return options.warmup(*needed)
 

@@ -34,8 +34,8 @@ NAMESPACES = Abilities(
     hold_many_arms=True,
     real_nic=False,
     on_this_machine=True,
-    start_seconds=0.7,
-    trial_seconds=0.2,
+    start_seconds=0.18,
+    trial_seconds=0.12,
     perf_seconds=1.5,
 )
 _BY_TARGET = {"local": NAMESPACES, "aws": RENTED_HOSTS}

@@ -1,7 +1,7 @@
 """An arm: a server, with settings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from rpslab.model.setting import Declared, Setting
@@ -42,6 +42,9 @@ class Arm:
     def instance(self) -> tuple["Server", frozenset[Setting], int]:
         """Arms that agree in this can be played by one running server."""
         return self.server, frozenset(self.settings), self.copy
+
+    def lasting(self, seconds: float) -> "Arm":
+        return replace(self, traffic=self.traffic.under(Traffic(duration=seconds)))
 
 
 def two_arms(

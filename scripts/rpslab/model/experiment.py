@@ -18,7 +18,7 @@ class Design:
     method: str | None = None  # by default a duet, where that is fair
     setups: int | None = None  # under `quick`
     passes: int = 0  # over all its pairs, whatever the profile; in place of `setups`
-    short_trials: int = 12  # in an interleaved set-up, where trials can be short
+    if_short: int = 3  # times as many set-ups, if they are interleaved and can have short trials
     brief: bool = False  # shorter and fewer trials under `quick`
     solo: bool = False  # also run each arm alone
     flame_graphs: bool = False

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,17 +13,21 @@ from mkdocs.commands.serve import serve
 from mkdocs.config import load_config
 from mkdocs.exceptions import Abort, MkDocsException
 
+from rpslab.chapters.catalog import Entry
 from rpslab.errors import LabError
 from rpslab.root import lab_root
+from rpslab.site.chapters import chapter_uri
 from rpslab.site.files import MARK
+from rpslab.store.runs import Run
 
 
 @contextmanager
-def _mkdocs(*talkative: str) -> Iterator[None]:
+def _mkdocs(*talkative: str, quiet: bool = False) -> Iterator[None]:
     """Show MkDocs's warnings, and the progress of the loggers named."""
     os.environ.setdefault("NO_MKDOCS_2_WARNING", "1")
     handler, log = logging.StreamHandler(), logging.getLogger("mkdocs")
     log.setLevel(logging.WARNING)
+    handler.setLevel(logging.ERROR if quiet else logging.INFO)
     for name in ("mkdocs.plugins.rpslab", *talkative):
         logging.getLogger(name).setLevel(logging.INFO)
     log.addHandler(handler)
@@ -74,6 +79,24 @@ def build_site(data: Path, site_dir: str | Path | None = None) -> Path:
         config.extra["data"] = str(data)
         build(config)
     return site / "index.html"
+
+
+def build_page(run: Run, entry: Entry, site_dir: str | Path | None = None) -> Path:
+    """Puts one chapter's page into the site, showing only this run, and leaves the rest as it is.
+
+    It warns of nothing: its links may lead to pages that only a whole build makes.
+    """
+    site = site_folder(site_dir)
+    with _mkdocs(quiet=True), tempfile.TemporaryDirectory() as scratch:
+        data, fresh = Path(scratch, "data"), Path(scratch, "site")
+        (data / "runs").mkdir(parents=True)
+        (data / "runs" / run.id).symlink_to(run.folder)
+        config = load_config(str(lab_root() / "mkdocs.yml"), site_dir=str(fresh))
+        config.extra |= {"data": str(data), "only_chapter": entry.name}
+        build(config)
+        of_every_page = shutil.ignore_patterns("search", "sitemap.*")
+        shutil.copytree(fresh, site, ignore=of_every_page, dirs_exist_ok=True)
+    return (site / chapter_uri(entry)).with_suffix(".html")
 
 
 def serve_site(data: Path, port: int) -> None:

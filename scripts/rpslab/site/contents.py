@@ -111,6 +111,20 @@ def gather(root: Path, data: Path, url: Callable[[str], str], repository: str) -
     return contents
 
 
+def gather_one(root: Path, data: Path, chapter: str) -> Contents:
+    """The other chapters and the runs get only a title, for the navigation and for links."""
+    entries, lab = read_catalog(root), load(data)
+    contents = Contents(entries)
+    contents.pages = {chapter_uri(entry): Page(f"# {entry.title}") for entry in entries}
+    contents.pages |= {runs.run_uri(run): Page(f"# {run.id}") for run in lab.opened}
+    replays = replays_of([entry for entry in entries if entry.name == chapter], lab)
+    with held(lab):
+        for replay, outcome in zip(replays, replayed(replays, root, data), strict=True):
+            page = chapter_page(replay, outcome, lab.showing(chapter), lab)
+            contents.pages[chapter_uri(replay.entry)] = page
+    return contents
+
+
 def navigation(entries: Sequence[Entry], written: Sequence[str]) -> Navigation:
     """`written` are the pages in docs/."""
     pages = {entry.name: chapter_uri(entry) for entry in entries} | {uri: uri for uri in written}

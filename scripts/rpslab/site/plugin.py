@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from jinja2 import Environment
 from markdown import Extension, Markdown
 from markdown.treeprocessors import Treeprocessor
 from mkdocs.config.defaults import MkDocsConfig
@@ -20,7 +21,7 @@ from rpslab.errors import LabError
 from rpslab.root import lab_root
 from rpslab.site import files as site_files
 from rpslab.site.chapters import chapter_uri
-from rpslab.site.contents import gather, navigation
+from rpslab.site.contents import gather, gather_one, navigation
 from rpslab.site.links import Links
 from rpslab.site.page import filled
 from rpslab.store.price_list import price_list
@@ -55,13 +56,17 @@ class _MarkdownLinks(Extension, Treeprocessor):
 
 
 class LabPlugin(BasePlugin):  # type: ignore[type-arg,no-untyped-call]
-    """Adds the chapters, runs and raw files. `extra.data` names another data folder."""
+    """Adds the chapters, runs and raw files. `extra.data` names another data folder.
+
+    With `extra.only_chapter` it writes that one page, and the files that it links to.
+    """
 
     def on_config(self, config: MkDocsConfig) -> None:
         self._root = Path(config.config_file_path).resolve().parent
         if self._root != _nearest_lab():  # as after `mkdocs build -f elsewhere/mkdocs.yml`
             os.environ["RPSLAB_ROOT"] = str(self._root)
         self._data = self._root / config.extra.get("data", "data")
+        self._only = config.extra.get("only_chapter", "")
         self._rewriter = _MarkdownLinks()
         config.markdown_extensions.append(self._rewriter)  # type: ignore[arg-type]
 
@@ -74,7 +79,11 @@ class LabPlugin(BasePlugin):  # type: ignore[type-arg,no-untyped-call]
         try:
             price_list()  # users edit it, so refuse a bad one before minutes of replaying
             repository = config.extra.get("repository", "")
-            self._contents = contents = gather(self._root, self._data, url, repository)
+            self._contents = contents = (
+                gather_one(self._root, self._data, self._only)
+                if self._only
+                else gather(self._root, self._data, url, repository)
+            )
         except LabError as error:
             raise PluginError(str(error)) from None
         for name, reason in contents.left_out.items():
@@ -94,6 +103,18 @@ class LabPlugin(BasePlugin):  # type: ignore[type-arg,no-untyped-call]
         pages |= {f"notebooks/{e.path.name}": chapter_uri(e) for e in contents.entries}
         self._links = self._rewriter.links = Links(self._root, self._data, pages, url)
         return files
+
+    def _is_passed_over(self, file: File) -> bool:
+        return bool(self._only) and file.src_uri != f"chapters/{self._only}.md"
+
+    def on_page_read_source(self, /, *, page: Page, config: MkDocsConfig) -> str | None:
+        """Of a page that will not be written, the navigation needs only the title."""
+        title = re.search(r"^# .*", page.file.content_string, re.MULTILINE)
+        return title[0] if title and self._is_passed_over(page.file) else None
+
+    def on_env(self, env: Environment, /, *, config: MkDocsConfig, files: Files) -> None:
+        for file in filter(self._is_passed_over, files.documentation_pages()):
+            file.inclusion = InclusionLevel.EXCLUDED
 
     def on_page_markdown(
         self, markdown: str, /, *, page: Page, config: MkDocsConfig, files: Files
@@ -119,7 +140,7 @@ class LabPlugin(BasePlugin):  # type: ignore[type-arg,no-untyped-call]
             site_files.publish(folder, f"data/{folder.parent.name}/{folder.name}", site, showing)
         for path in sorted({"data/published", *self._links.wanted}.difference(_COLLECTIONS)):
             site_files.publish(self._links.source(path), path, site, showing)
-        for path in _COLLECTIONS:
+        for path in () if self._only else _COLLECTIONS:
             site_files.write_index(path, site, showing)
         for message in self._links.dead:
             log.warning(message)

@@ -15,7 +15,7 @@ from bs4 import BeautifulSoup, Tag
 from nbformat import v4
 from pydantic import BaseModel
 
-from rpslab.site.execution import Bundle, ExecutedCell
+from rpslab.chapters.execute import Bundle, ExecutedCell
 from rpslab.views.display import PLOTLY_MIME
 from rpslab.views.figures import plot
 

@@ -15,14 +15,15 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, cast
 
+from plotly.utils import PlotlyJSONEncoder
 from pydantic import TypeAdapter, ValidationError
 
 from rpslab import caching
 from rpslab.analysis.tables import Tables
 from rpslab.chapters.catalog import Entry
+from rpslab.chapters.execute import ExecutedCell, execute, warm_up
 from rpslab.errors import LabError
 from rpslab.model.options import NO_RUN
-from rpslab.site.execution import ExecutedCell, execute_to_file, warm_up
 from rpslab.site.render import RenderedCell, render
 from rpslab.store.runs import Run
 
@@ -48,6 +49,17 @@ def replays_of(entries: Sequence[Entry], lab: Tables) -> list[Replay]:
     return [Replay(entry, run) for entry, runs in shown for run in runs] + unmeasured
 
 
+def _execute_to_file(notebook: Path, parameters: dict[str, str], out: Path) -> None:
+    """For a process of its own. `out` gets the cells as JSON, or else why it failed."""
+    try:
+        outcome: object = execute(notebook, parameters)
+    except LabError as error:
+        outcome = str(error)
+    except KeyboardInterrupt:
+        return
+    out.write_text(json.dumps(outcome, cls=PlotlyJSONEncoder), encoding="utf-8")
+
+
 def executed(replays: Sequence[Replay], data: Path) -> list[list[ExecutedCell] | LabError]:
     """Each in a process of its own. A fork starts with all that this one has imported and read."""
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -62,7 +74,7 @@ def executed(replays: Sequence[Replay], data: Path) -> list[list[ExecutedCell] |
                     running.pop(cast(int, wait(running)[0])).join()
                 given = {"replay": replay.run.id if replay.run else NO_RUN, "data": str(data)}
                 child = context.Process(
-                    target=execute_to_file, args=(replay.entry.path, given, out)
+                    target=_execute_to_file, args=(replay.entry.path, given, out)
                 )
                 child.start()
                 running[child.sentinel] = child

@@ -30,6 +30,7 @@ COMPARE = "compare"  # the folder of `lab compare`, which has no notebook
 _ROLES = {
     "a-a": "{b} against itself",
     "versus": "{b} against {a}, both tuned",
+    "rival": "{b} against {a}, on a host with no tunings",
     "tuned": "{b} tuned, against {a} untuned",
     "step": "{subject} on top of the earlier tunings, against those alone",
     "without": "all tunings but {subject}, against all of them",

@@ -223,6 +223,7 @@ class Trial(Document):
     server_cpu: CpuUse | None = None
     client_cpu: list[CpuUse] = []
     turn_ms: int = 0  # in a duet, whose CPU counters cover only this arm's turns
+    turn_replies: Count | None = None  # in those turns, if its generator keeps a tally
     drained: bool = False  # its turns ended by letting the server run out of requests
     user_seconds: float = 0  # this and the next two are for the server's own processes
     system_seconds: float = 0

@@ -112,7 +112,7 @@ class Stages:
         ]
         wanted = max(size * (self.options.setups or self.options.effort.setups), len(pool) + 6)
         passes = 1 if self.options.profile == "smoke" else math.ceil(wanted / len(rows))
-        shape = Design(passes=passes, brief=True, short_trials=4)
+        shape = Design(passes=passes, brief=True, if_short=1)
         return self._experiment(
             self._name(name), arms, self.own_traffic[0], design=shape, contrasts={}, role="screen"
         )
@@ -148,7 +148,7 @@ class Stages:
     def compare(self, name: str, role: str, a: Members, b: Members) -> Experiment:
         """Those that only choose are short."""
         many = role == "check" and self.options.can.hold_many_arms
-        shape = Design(setups=8 if many else 6, brief=True, short_trials=4)
+        shape = Design(setups=8 if many else 6, brief=True, if_short=1)
         return self._experiment(
             self._name(name),
             [self._arm("a", a), self._arm("b", b)],
@@ -161,7 +161,7 @@ class Stages:
         """Where nothing new joins the user's lines, it only describes them, and is short."""
         shape = Design(setups=CONFIRMING_SETUPS if duet else None, solo=True, flame_graphs=True)
         if not self.new:
-            shape = Design(brief=True, short_trials=8, solo=True, flame_graphs=True)
+            shape = Design(brief=True, if_short=2, solo=True, flame_graphs=True)
         return replace(self.compare("confirmed", "set", [], members), design=shape)
 
     def likely_after(

@@ -6,7 +6,9 @@ reboot. What they measure stays in the test's own folder.
 
 import json
 import re
+import sys
 import threading
+from contextlib import nullcontext
 
 import pytest
 from click.testing import CliRunner
@@ -50,7 +52,9 @@ def in_this_process(monkeypatch):
             return str(error)
         return ""
 
-    monkeypatch.setattr("rpslab.cli.measuring.run_notebook", run_notebook)
+    monkeypatch.setattr(
+        sys.modules["rpslab.cli.run"], "notebook_runner", lambda: nullcontext(run_notebook)
+    )
     monkeypatch.setattr("rpslab.measure.session.REST_SECONDS", 0)
 
 

@@ -1,4 +1,4 @@
-"""The journal: numbered undo scripts, kept on the host and synced before each change."""
+"""The journal: numbered undo scripts, written on the host before each change."""
 
 import itertools
 from collections.abc import Iterator
@@ -48,8 +48,10 @@ class Journal:
             doing="begin the journal",
         )
 
-    def _adding(self, what: str, boot: str, body: str, sync: str) -> str:
+    def _adding(self, what: str, body: str, persists: bool = False) -> str:
         """Shell that stores an entry, whose undo script is the output of `body`."""
+        # Only what outlasts a crash needs its entry to be on the disk.
+        boot, sync = ("any", "sync") if persists else (_BOOT_ID, ":")
         entry = quote(f"{self.folder}/{next(self._numbers)}.undo")
         header = f"printf '# %s\\n# boot %s\\n' {quote(' '.join(what.split()))} \"{boot}\""
         return (
@@ -63,13 +65,12 @@ class Journal:
 
     def recording(self, what: str, persists: bool = False) -> str:
         """Shell that records its input as an undo script, or else exits. The change may follow."""
-        return self._adding(what, "any" if persists else _BOOT_ID, "cat", "sync") + " || exit\n"
+        return self._adding(what, "cat", persists) + " || exit\n"
 
     def tracked(self, what: str, script: str) -> str:
         """A command that runs the script in a new session, which journals itself first."""
         started = "\"$(sed 's/^.*) //' /proc/$$/stat | cut -d' ' -f20)\""
-        # Not synced: no process outlasts a crash.
-        adding = self._adding(f"stop {what}", _BOOT_ID, f"echo stop $$ {started}", ":")
+        adding = self._adding(f"stop {what}", f"echo stop $$ {started}")
         return f"setsid -w sh -c {quote(f'{adding} || exit; {script}')}"
 
     def restore(self, mark: int = 0) -> list[str]:

@@ -1,9 +1,13 @@
 """This machine, and the network namespaces that the lab makes on it."""
 
 import os
+import re
+import secrets
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from rpslab.measure.hosts.host import NOBODY, TIMEOUT, Account, Host, Outcome, quote
+from rpslab.measure.hosts.batching import Batcher, Request
+from rpslab.measure.hosts.host import NOBODY, TIMEOUT, Account, Host, Outcome, T, quote
 from rpslab.measure.hosts.journal import Journal
 from rpslab.measure.hosts.privilege import Privilege
 
@@ -44,13 +48,14 @@ class Namespace(Host):
 
     def __init__(self, machine: Machine, name: str) -> None:
         self._machine = machine
+        self._batcher = Batcher()
         self.name = name
         self.journal = machine.journal
         self.person, self.unprivileged = machine.person, machine.unprivileged
         # Whatever is still in it is ours: a server's daemonized worker, say.
         remove = f"ip netns pids {name} | xargs -r kill -KILL 2>/dev/null; ip netns delete {name}"
-        self.journal.record(f"remove namespace {name}", self._if_present(remove))
-        machine.run(f"ip netns add {name}", doing="make a network namespace")
+        make = self.journal.recording(f"remove namespace {name}") + f"ip netns add {name}"
+        machine.run(make, self._if_present(remove).encode(), doing="make a network namespace")
 
     @property
     def machine(self) -> Machine:
@@ -63,7 +68,28 @@ class Namespace(Host):
         return f"ip netns exec {self.name} sh -c {quote(script)}"
 
     def execute(self, script: str, stdin: bytes = b"", timeout: float = TIMEOUT) -> Outcome:
-        return self.machine.execute(f"exec {self._inside(script)}", stdin, timeout)
+        return self._batcher.send([Request(script, stdin, timeout)], self._enter_once)[0]
+
+    def at_once(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        return self._batcher.at_once(jobs, self._enter_once)
+
+    def _enter_once(self, requests: Sequence[Request]) -> list[Outcome]:
+        """Entering the namespace takes longer than most scripts do."""
+        if not requests[1:] or any(each.stdin for each in requests):
+            return [
+                self.machine.execute(f"exec {self._inside(each.script)}", each.stdin, each.timeout)
+                for each in requests
+            ]
+        mark = secrets.token_hex(8)
+        ends = f"echo {mark}$?; echo {mark} >&2"
+        script = "\n".join(f"(eval {quote(each.script)}); {ends}" for each in requests)
+        seconds = sum(each.timeout for each in requests)
+        whole = self.machine.execute(f"exec {self._inside(script)}", b"", seconds)
+        said = re.findall(rf"(.*?){mark}(\d+)\n", whole.output, re.DOTALL)
+        if len(said) < len(requests):
+            return [whole] * len(requests)
+        pairs = zip(said, whole.errors.split(f"{mark}\n"), strict=False)
+        return [Outcome(int(status), output, errors) for (output, status), errors in pairs]
 
     def entered(self, script: str) -> str:
         return self._if_present(self._inside(script))

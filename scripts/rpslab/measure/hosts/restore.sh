@@ -23,6 +23,7 @@ stop() {
         # shellcheck disable=SC2086
         case $turn in
         0) kill -TERM $pids 2>/dev/null; kill -CONT $pids 2>/dev/null ;; # a duet pauses its arms
+        [12]) ;; # most have ended by the time that we have looked again
         ? | [1-4]?) sleep 0.02 ;;
         300) return 1 ;;
         *) kill -KILL $pids 2>/dev/null && sleep 0.02 ;;

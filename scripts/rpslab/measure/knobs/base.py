@@ -47,9 +47,9 @@ class Knob:
         return "host"
 
     @property
-    def fair_in_duet(self) -> bool:
-        """Whether two arms that are up at once can be compared with this knob set."""
-        return self.scope in ("process", "namespace")
+    def gains_from_pauses(self) -> bool:
+        """Whether a duet, or short trials, would flatter an arm that has it."""
+        return False
 
     def checks(self) -> list[Check]:
         return []
@@ -122,20 +122,21 @@ class Knob:
     def apply(self, bed: Testbed) -> None:
         """Journal the old value, then write the new one. The testbed's end undoes it."""
         endpoint, host = bed.server, bed.server.host
+        write = with_variables(endpoint, self.writer(), self.value)
         save = partial(
             host.run, with_variables(endpoint, self.saver()), doing=f"read {self.setting.key}"
         )
-        jobs: list[Job] = [save, partial(self.read, bed)]
-        saved, *now = host.at_once(jobs[: 1 + (self.saver() != self.reader())])
-        if self.holds(bed, now[0] or "" if now else " ".join(saved.split())):
+        jobs: list[Job] = [partial(self.read, bed), save]
+        now, *saved = host.at_once(jobs[: 1 if bed.throwaway else 2])
+        if self.holds(bed, now or ""):
             return
-        bed.replaced.setdefault(self.setting.key, saved.strip())
-        undo = host.entered(with_variables(endpoint, self.restorer(), saved.rstrip("\n")))
-        record = host.journal.recording(
-            f"put back {self.setting.key} on {host.name}", self.persists
-        )
-        write = with_variables(endpoint, self.writer(), self.value)
-        host.run(record + write, undo.encode(), doing=f"set {self.setting}")
+        bed.replaced.setdefault(self.setting.key, now or "")
+        undo = ""
+        if saved:
+            undo = host.entered(with_variables(endpoint, self.restorer(), saved[0].rstrip("\n")))
+            what = f"put back {self.setting.key} on {host.name}"
+            write = host.journal.recording(what, self.persists) + write
+        host.run(write, undo.encode(), doing=f"set {self.setting}")
 
 
 def needs_two_cpus(bed: Testbed) -> str:

@@ -25,4 +25,5 @@ if __name__ == "__main__":
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as listener:
         listener.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, program)
         listener.bind((sys.argv[1], ETH_P_ALL))
+        print(flush=True)  # to say that it is open
         signal.pause()

@@ -4,8 +4,7 @@ import sys
 from pathlib import Path
 
 from rpslab.measure.hosts.host import quote
-from rpslab.measure.hosts.process import Process
-from rpslab.measure.knobs.base import Check, Knob, Scope, with_variables
+from rpslab.measure.knobs.base import Check, Knob, Scope
 from rpslab.measure.targets.base import Testbed
 
 _LISTENER = Path(__file__).with_name("packet_listener.py")
@@ -67,6 +66,7 @@ done
             return
         endpoint = bed.server
         listen = f"exec {quote(sys.executable)} -I -S {quote(_LISTENER)} {quote(endpoint.nic)}"
-        Process.start(endpoint.host, "the packet listener", listen, endpoint.scratch("listener"))
-        wait = f'for _ in $(seq 500); do [ "$({_READER})" = none ] || break; sleep 0.01; done'
-        endpoint.host.run(with_variables(endpoint, wait))
+        if not bed.throwaway:  # or it ends with the namespace, and nobody waits for that
+            listen = endpoint.host.journal.tracked("the packet listener", listen)
+        start = f"({listen} </dev/null 2>/dev/null &) | read -r _"
+        endpoint.host.run(start, doing="open a packet socket")

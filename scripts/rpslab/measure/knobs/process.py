@@ -35,8 +35,8 @@ class ServerFlag(_JsondKnob):
     names = r"[a-z][a-z-]*"
 
     @property
-    def fair_in_duet(self) -> bool:
-        return self.value != "fifo"  # as for Scheduler
+    def gains_from_pauses(self) -> bool:
+        return self.value == "fifo"  # as for Scheduler
 
     def pointless(self, bed: Testbed) -> str:
         return needs_two_cpus(bed) if self.name in ("workers", "pin", "steer") else ""
@@ -72,9 +72,9 @@ class Scheduler(ProcessKnob):
     values = tuple(POLICIES)
 
     @property
-    def fair_in_duet(self) -> bool:
-        # A duet's pauses would spare a real-time server the kernel's throttle.
-        return self.value != "fifo"
+    def gains_from_pauses(self) -> bool:
+        # Pauses would spare a real-time server the kernel's throttle.
+        return self.value == "fifo"
 
     def checks(self) -> list[Check]:
         allowed = allowing(self.value) + under_policy(self.value, "true")

@@ -5,8 +5,10 @@
  * If the write does fall short, wrk does not cancel, and the kernel is asked after all.
  */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
 enum {
     DESCRIPTORS = 1 << 16, /* higher ones go to the kernel */
@@ -32,6 +34,10 @@ __attribute__((constructor)) static void start(void)
 {
     real_ctl = (__typeof__(real_ctl))dlsym(RTLD_NEXT, "epoll_ctl");
     real_wait = (__typeof__(real_wait))dlsym(RTLD_NEXT, "epoll_wait");
+    /* Once there are threads, the kernel makes them wait for tens of milliseconds each time that it
+     * doubles the table of descriptors. That would count as part of the trial, so grow it now. */
+    for (int fd = DESCRIPTORS / 4; fd > 0 && close(fcntl(STDERR_FILENO, F_DUPFD, fd - 1));)
+        fd /= 2;
 }
 
 /* Whichever thread gets the descriptor next must not find it in this one's list. */

@@ -2,6 +2,9 @@
  *
  * wrk's own response() hook builds a Lua table for each reply, which makes wrk the limit. This
  * looks at the bytes in place. wrk's script calls watch_begin and watch_end, through LuaJIT's FFI.
+ *
+ * TALLY_FD may name an open file of 4,096 bytes, whose 64-bit words then always add up to the
+ * number of replies so far. A duet reads it between turns.
  */
 #include <dlfcn.h>
 #include <netinet/in.h>
@@ -11,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -21,6 +25,7 @@ enum {
     LINE_KEPT = 64,     /* enough for the lines that say where a body ends */
     PATIENCE_MS = 2000, /* wrk's own timeout */
     LONGEST_WAIT_MS = 4000,
+    TALLIES = 64,
     DELAYED_ACK_MS = 100, /* until then, a request may have arrived and not be acknowledged */
 };
 
@@ -52,6 +57,12 @@ struct connection {
     struct counts counts;
 };
 
+/* One for each thread, each in a cache line of its own. */
+struct tally {
+    _Alignas(64) long replies;
+};
+
+static struct tally *tallies;
 static struct connection *connections;
 static int descriptors, pipeline;
 static bool tls, expected[STATUSES];
@@ -84,8 +95,19 @@ static struct connection *watched(int fd)
     return fd >= 0 && fd < descriptors && connections[fd].open ? &connections[fd] : NULL;
 }
 
+static void add_to_tally(void)
+{
+    static int threads;
+    static __thread struct tally *own;
+    if (!own)
+        own = &tallies[__atomic_fetch_add(&threads, 1, __ATOMIC_RELAXED) % TALLIES];
+    __atomic_fetch_add(&own->replies, 1, __ATOMIC_RELAXED);
+}
+
 static void end_reply(struct connection *c)
 {
+    if (tallies)
+        add_to_tally();
     if (c->status <= 0 || c->status >= STATUSES || !expected[c->status]) {
         c->counts.other_status++;
         c->last_other_status = c->status;
@@ -324,6 +346,12 @@ void watch_begin(int most_descriptors, int depth, bool over_tls, const int *stat
         connections[fd].seam = text + (2 * (size_t)fd + 1) * text_length;
     for (; *statuses; statuses++)
         expected[*statuses % STATUSES] = true;
+    const char *tally_fd = getenv("TALLY_FD");
+    if (tally_fd)
+        tallies = mmap(NULL, TALLIES * sizeof *tallies, PROT_READ | PROT_WRITE, MAP_SHARED,
+                       (int)strtol(tally_fd, NULL, 10), 0);
+    if (tallies == MAP_FAILED)
+        abort();
     pipeline = depth;
     tls = over_tls;
     descriptors = most_descriptors;

@@ -39,6 +39,7 @@ class Testbed:
     replaced: dict[str, str] = field(default_factory=dict, compare=False)  # old values, by knob
     # Shell that loads a copy of this host's firewall. None if it could not be copied.
     host_rules: str | None = field(default="", repr=False)
+    throwaway: bool = False  # it goes whole, with what is set in it, so nothing needs an undo
 
     __test__ = False  # not for pytest, despite its name
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from rpslab.measure.hosts.host import Job
@@ -83,7 +83,8 @@ class HeldBoot(ExitStack):
 
 
 def _bring_up(bed: Testbed, arm: Arm, port: int) -> LiveArm:
-    apply = partial(apply_settings, bed, arm.settings)
+    ours_alone = replace(bed, throwaway=not bed.can.change_the_machine)
+    apply = partial(apply_settings, ours_alone, arm.settings)
     if isinstance(arm.server, Attached):
         running = arm.server.under(bed.server, arm.settings, apply)
     else:
@@ -102,7 +103,8 @@ def _bring_up(bed: Testbed, arm: Arm, port: int) -> LiveArm:
 def live_arms(target: Target, arms: Sequence[Arm], port: int) -> Iterator[list[LiveArm]]:
     """They are brought up side by side, and end together."""
     with ExitStack() as stack:
-        beds = [(stack.enter_context(target.testbed()), arm) for arm in arms]
+        made = together([partial(stack.enter_context, target.testbed()) for _ in arms])
+        beds = list(zip(made, arms, strict=True))
         for bed, arm in beds:  # a build has a scope of the journal to itself
             arm.server.command(bed.server, port, arm.settings)
         yield together([partial(_bring_up, bed, arm, port) for bed, arm in beds])

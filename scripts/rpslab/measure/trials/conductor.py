@@ -1,8 +1,9 @@
 """Lets one arm of a duet run at a time. It runs as a program of its own, with only the stdlib.
 
 Usage: conductor.py TURN DRAIN ARM ARM. The first two are seconds. An ARM is a JSON list: the
-process group of a stopped wrk, then its server's pids. It prints JSON: for each arm, the kernel's
-counters before and after each of its turns.
+file of its load's tally (see watch.c), the process group of that stopped load, then its server's
+pids. It prints JSON: for each of each arm's turns, the kernel's counters before and after it, and
+the replies that came in it.
 """
 
 import json
@@ -11,6 +12,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 
@@ -32,7 +34,8 @@ def is_running(pid: int) -> bool:
 
 
 class Player:
-    def __init__(self, wrk_group: int, *server: int) -> None:
+    def __init__(self, tally: str, wrk_group: int, *server: int) -> None:
+        self.tally = os.open(tally, os.O_RDONLY)
         self.wrk = [-wrk_group]  # to kill(2), a negative number is a process group
         self.server = server
         self.server_groups: set[int] = set()
@@ -41,7 +44,7 @@ class Player:
                 self.server_groups.add(-os.getpgid(pid))
         self.stopped: list[int] = []
         self.overrun = 0.0  # taken off its next turn, so that the arms get equal time
-        self.turns: list[tuple[str, str]] = []
+        self.tallies = [0]  # after each turn that its wrk has lived through
 
     def resume(self) -> None:
         send(signal.SIGCONT, self.stopped + self.wrk)
@@ -57,34 +60,41 @@ class Player:
             time.sleep(0.0001)
         return busy
 
-    def play(self, turn: float, drain: float) -> None:
-        before = counters()
+    def play(self, turn: float, drain: float) -> str:
+        """Returns the counters at the start. It reads them once the arm runs, so no CPU waits."""
         end = time.monotonic() + turn - self.overrun
         self.resume()
+        at_start = counters()
         time.sleep(max(end - time.monotonic(), 0))
+        if not (self.wrk and Path(f"/proc/{-self.wrk[0]}").exists()):
+            self.wrk = []  # it has ended, and its pid is anyone's now
+        else:
+            self.tallies.append(sum(memoryview(os.pread(self.tally, 4096, 0)).cast("q")))
         self.pause(drain)
         self.overrun = time.monotonic() - end
-        if self.wrk and Path(f"/proc/{-self.wrk[0]}").exists():
-            self.turns.append((before, counters()))
-        else:
-            self.wrk = []  # it has ended, and its pid is anyone's now
+        return at_start
+
+    def turns(self, spans: list[tuple[str, str]]) -> list[tuple[str, str, int]]:
+        counts = (new - old for old, new in pairwise(self.tallies))
+        return [(*span, count) for span, count in zip(spans, counts, strict=False)]
 
 
 def main() -> None:
     turn, drain, *given = map(json.loads, sys.argv[1:])
-    arms = [Player(*pids) for pids in given]
+    arms = [Player(*arm) for arm in given]
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     with suppress(PermissionError):  # without it, a turn may end a few milliseconds late
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    starts: list[str] = []
     try:
         # An arm whose wrk has ended keeps its turns, or the other would gain from ending last.
         while any(arm.wrk for arm in arms):
-            for arm in arms:
-                arm.play(turn, drain)
+            starts += [arm.play(turn, drain) for arm in arms]
     finally:
         for arm in arms:
             arm.resume()
-    print(json.dumps([arm.turns for arm in arms]))
+    spans = list(pairwise([*starts, counters()]))
+    print(json.dumps([arm.turns(spans[n :: len(arms)]) for n, arm in enumerate(arms)]))
 
 
 if __name__ == "__main__":

@@ -19,14 +19,19 @@ from rpslab.measure.targets.base import Endpoint
 from rpslab.measure.trials.arms import LiveArm
 from rpslab.measure.trials.counters import added_up, cpu_use, seconds_in
 from rpslab.store.records import CpuUse
-from rpslab.threads import in_background
+from rpslab.threads import in_background, together
 
 # Together they are under TCP's delayed ACK of 40 ms, so no timer of a paused arm fires.
 TURN_MS = 25
 DRAIN_MS = 10
+# Shorter turns share out a stall of the machine more evenly. But a server that waits on a timer
+# waits for free during each pause, so these are only for one that is known not to.
+BRISK_TURN_MS = 10
+STARTING_SECONDS, ENDING_SECONDS = 0.07, 0.02
 _CONDUCTOR = Path(__file__).with_name("conductor.py")
 
-Turns = list[tuple[str, str]]  # the kernel's counters before and after each of one arm's turns
+# For each of one arm's turns: the kernel's counters before and after it, and its replies.
+Turns = list[tuple[str, str, int]]
 
 
 def survives_a_pause(running: RunningServer, check_reply: Callable[[], object]) -> bool:
@@ -41,45 +46,74 @@ def survives_a_pause(running: RunningServer, check_reply: Callable[[], object]) 
     return process.exit_status() is None
 
 
-def play_duet(arms: Sequence[LiveArm], sends: Sequence[Send], drain: bool) -> list[RawTrial]:
+def play_duet(
+    arms: Sequence[LiveArm], sends: Sequence[Send], turn_ms: int, drain: bool
+) -> list[RawTrial]:
     """With `drain`, a turn ends by letting the server run out of requests, not by stopping it."""
     client, server = arms[0].clients[0], arms[0].bed.server
-    notes = [quote(client.scratch("load") + ".pid") for _ in arms]
+    stems = [client.scratch("load") for _ in arms]
     sending = [
-        in_background(partial(send, f"echo $$ > {note}; kill -STOP $$"))
-        for send, note in zip(sends, notes, strict=True)
+        in_background(partial(send, _holding(stem)))
+        for send, stem in zip(sends, stems, strict=True)
     ]
-    held = [
-        [_held(client, note), *live.running.pids()] for note, live in zip(notes, arms, strict=True)
-    ]
-    turns = _conduct(client, held, arms[0].arm.traffic.duration, drain)
+    held = together([partial(_held, client, *each) for each in zip(stems, arms, strict=True)])
+    seconds = arms[0].arm.traffic.duration
+    turns = _conduct(client, held, seconds, turn_ms, drain)
     return [
-        replace(sent.result(), spans=[(seconds_in(a), seconds_in(b)) for a, b in own]).noting(
-            client_cpu=[_use_in(own, client)],
-            server_cpu=_use_in(own, server),
-            turn_ms=TURN_MS,
+        replace(sent.result(), spans=[(seconds_in(a), seconds_in(b)) for a, b, _ in own]).noting(
+            client_cpu=[_use_in(steady, client)],
+            server_cpu=_use_in(steady, server),
+            turn_ms=turn_ms,
+            turn_replies=sum(replies for *_, replies in steady) or None,
             drained=drain,
         )
-        for sent, own in zip(sending, turns, strict=True)
+        for sent, own, steady in zip(sending, turns, _steady(turns, seconds), strict=True)
     ]
 
 
-def _held(client: Endpoint, note: str) -> int:
-    """The process group of a load that is on hold, once it is waiting for SIGCONT."""
+def _holding(stem: str) -> str:
+    """Shell that gives a load its tally, and holds it until its first turn."""
+    tally, note = quote(f"{stem}.tally"), quote(f"{stem}.pid")
+    return (
+        f"truncate -s 4096 {tally}; exec 7<>{tally}; export TALLY_FD=7; "
+        f"echo $$ > {note}; kill -STOP $$"
+    )
+
+
+def _held(client: Endpoint, stem: str, live: LiveArm) -> list[str | int]:
+    """An arm as conductor.py takes it, once its load is waiting for SIGCONT."""
+    server, note = live.running.pids(), quote(f"{stem}.pid")
     stopped = f'grep -qs "^State:.T" "/proc/$(cat {note} 2>/dev/null)/status"'
     wait = f"until {stopped}; do sleep 0.005; done; cat {note}"
-    return int(client.host.run(f"timeout 30 sh -c {quote(wait)}", doing="start the load"))
+    load = client.host.machine.run(f"timeout 30 sh -c {quote(wait)}", doing="start the load")
+    return [f"{stem}.tally", int(load), *server]
 
 
-def _conduct(endpoint: Endpoint, arms: list[list[int]], seconds: float, drain: bool) -> list[Turns]:
-    """Each arm is its load's stopped process group, then its server's processes."""
-    arguments = map(json.dumps, [TURN_MS / 1000, drain * DRAIN_MS / 1000, *arms])
+def _conduct(
+    endpoint: Endpoint, arms: Sequence[object], seconds: float, turn_ms: int, drain: bool
+) -> list[Turns]:
+    arguments = map(json.dumps, [turn_ms / 1000, drain * DRAIN_MS / 1000, *arms])
     words = ["taskset", "-c", endpoint.cpu_list, sys.executable, "-I", "-S", _CONDUCTOR, *arguments]
-    script = endpoint.host.journal.tracked("the conductor", "exec " + " ".join(map(quote, words)))
-    turns: list[Turns] = json.loads(endpoint.host.run(script, b"", seconds + 60, "conduct a duet"))
+    host = endpoint.host.machine
+    script = host.journal.tracked("the conductor", "exec " + " ".join(map(quote, words)))
+    turns: list[Turns] = json.loads(host.run(script, b"", seconds + 60, "conduct a duet"))
     return turns
 
 
+def _steady(turns: Sequence[Turns], seconds: float) -> list[Turns]:
+    """The same turns of each arm, without those in which its load starts or reports.
+
+    They are chosen by the clock alone, so that a server which stalls still pays for it.
+    """
+    began = min((seconds_in(own[0][0]) for own in turns if own), default=0)
+    rounds = [
+        each
+        for each in zip(*turns, strict=False)
+        if seconds_in(each[0][0]) - began >= STARTING_SECONDS
+        and seconds_in(each[-1][1]) - began <= seconds - ENDING_SECONDS
+    ]
+    return [[each[n] for each in rounds] or own for n, own in enumerate(turns)]
+
+
 def _use_in(turns: Turns, endpoint: Endpoint) -> CpuUse:
-    steady = turns[1:-1] or turns  # wrk starts in its first turn, and reports in its last
-    return added_up([cpu_use(before, after, endpoint.cpus) for before, after in steady])
+    return added_up([cpu_use(before, after, endpoint.cpus) for before, after, _ in turns])
