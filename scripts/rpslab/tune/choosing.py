@@ -2,6 +2,7 @@
 
 from rpslab.analysis.screening import Screen
 from rpslab.analysis.statistics import Estimate, holm
+from rpslab.analysis.verdicts import judge
 from rpslab.errors import LabError
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.evidence import Evidence
@@ -108,10 +109,12 @@ class Chooser:
         screened = {each: each.effect for each in doubted if each.effect}
         while doubted:
             failing = {}
-            for each in doubted:
-                name = f"check-{each.name}"
-                check = self.stages.compare(name, "check", without(members, each), members)
-                result, then = self.evidence.result(check), screened[each]
+            checks = [
+                self.stages.compare(f"check-{each.name}", "check", without(members, each), members)
+                for each in doubted
+            ]
+            for each, stored in zip(doubted, self.evidence.gather(checks), strict=True):
+                result, then = judge(stored)[0], screened[each]
                 if not (result.judged and (now := result.estimate) and now.high):
                     stays, said = (
                         each in sure,

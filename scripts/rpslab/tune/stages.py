@@ -149,11 +149,14 @@ class Stages:
         """Those that only choose are short."""
         many = role == "check" and self.options.can.hold_many_arms
         shape = Design(setups=8 if many else 6, brief=True, if_short=1)
+        shape = shape if role in ("check", "guard", "line") else Design()
+        # Those that are measured together have the chosen set in common, so it starts only once.
+        shares = role if role in ("check", "yardstick") else ""
         return self._experiment(
             self._name(name),
             [self._arm("a", a), self._arm("b", b)],
             self.own_traffic[0],
-            design=shape if role in ("check", "guard", "line") else Design(),
+            design=replace(shape, shares=shares),
             role=role,
         )
 

@@ -10,7 +10,7 @@ TIMINGS = 3
 _SYSCALL = "taskset -c {cpu} perf bench syscall basic -l 2000000"
 _SWITCH = "taskset -c {cpu} perf bench sched pipe -l 50000"
 # perf cannot place its two processes, so the first is moved once it has started the second.
-_WAKEUP = """taskset -c {cpu} perf bench sched pipe -l 40000 & first=$!
+_WAKEUP = """taskset -c {cpu} perf bench sched pipe -l 15000 & first=$!
 children=
 while [ -z "$children" ] && [ -e /proc/$first/task/$first/children ]; do
     read -r children < /proc/$first/task/$first/children

@@ -1,4 +1,5 @@
-/* Preloaded into wrk or paced at full load on the local target: with no reply waiting, it naps.
+/* Preloaded into wrk or paced at full load on the local target: it looks for replies at a steady
+ * pace, and naps in between.
  *
  * Over veth, the server's own send() wakes a blocked wrk. That costs the server microseconds that
  * no remote client would, and costs a slower server more often, which exaggerates every effect.
@@ -18,7 +19,7 @@ enum {
 
 static long connections; /* of each thread */
 static __thread long replies;
-static __thread int64_t round_began, last_round, nap_ns;
+static __thread int64_t round_began, last_round, nap_ns, last_look;
 
 __attribute__((constructor)) static void start(void)
 {
@@ -32,11 +33,16 @@ static int64_t shorter(int64_t one, int64_t other)
     return one < other ? one : other;
 }
 
-static void end_round(void)
+static int64_t now_ns(void)
 {
     struct timespec clock;
     clock_gettime(CLOCK_MONOTONIC, &clock);
-    int64_t now = clock.tv_sec * 1000000000LL + clock.tv_nsec;
+    return clock.tv_sec * 1000000000LL + clock.tv_nsec;
+}
+
+static void end_round(void)
+{
+    int64_t now = now_ns();
     /* Of two rounds, at most one holds a duet's pause. */
     nap_ns = shorter(shorter(now - round_began, last_round) / NAPS_A_ROUND, LONGEST_NS);
     last_round = now - round_began;
@@ -46,10 +52,14 @@ static void end_round(void)
 
 int epoll_wait(int epoll, struct epoll_event *events, int most, int timeout)
 {
-    int napping = timeout != 0 && nap_ns >= SHORTEST_NS;
+    if (timeout == 0)
+        return epoll_pwait(epoll, events, most, 0, NULL);
+    int napping = nap_ns >= SHORTEST_NS;
+    int64_t early = last_look + nap_ns - now_ns();
+    if (napping && early > 0)
+        nanosleep(&(struct timespec){.tv_nsec = early}, NULL);
+    last_look = now_ns();
     int ready = epoll_pwait(epoll, events, most, napping ? 0 : timeout, NULL);
-    if (ready == 0 && napping)
-        nanosleep(&(struct timespec){.tv_nsec = nap_ns}, NULL);
     for (int i = 0; i < ready; i++)
         replies += (events[i].events & EPOLLIN) != 0;
     if (replies >= connections)

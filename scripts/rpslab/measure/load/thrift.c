@@ -94,12 +94,14 @@ int epoll_ctl(int epoll, int operation, int fd, struct epoll_event *event)
 int epoll_wait(int epoll, struct epoll_event *events, int most, int timeout)
 {
     drop_those_that_were_told(epoll);
-    int ready = real_wait(epoll, events, most, waiting_count ? 0 : timeout);
-    if (ready < 0)
-        return ready;
-    /* One event for each socket, so that wrk learns of a closed one before it writes there. */
-    for (int i = 0; i < ready; i++)
-        events[i].events |= tell(events[i].data.fd) ? EPOLLOUT : 0;
+    int found = real_wait(epoll, events, most, waiting_count ? 0 : timeout), ready = 0;
+    if (found < 0 || !waiting_count)
+        return found;
+    /* One event for each socket, so that wrk learns of a closed one before it writes there. Other
+     * sockets can wait for the next call, so that these requests leave in one burst. */
+    for (int i = 0; i < found; i++)
+        if (tell(events[i].data.fd))
+            events[ready++] = (struct epoll_event){events[i].events | EPOLLOUT, events[i].data};
     for (int i = 0; i < waiting_count && ready < most; i++)
         if (tell(waiting[i]))
             events[ready++] = (struct epoll_event){.events = EPOLLOUT, .data.fd = waiting[i]};

@@ -15,6 +15,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+LONGEST_CALL_SECONDS = 0.01
+
 
 def send(what: signal.Signals, targets: list[int]) -> None:
     for target in targets:
@@ -28,8 +30,10 @@ def counters() -> str:
 
 def is_running(pid: int) -> bool:
     with suppress(OSError):  # a thread may end as we look
-        stats = (path.read_bytes() for path in Path(f"/proc/{pid}/task").glob("*/stat"))
-        return any(stat.rpartition(b") ")[2].startswith(b"R") for stat in stats)
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with open(f"/proc/{pid}/task/{thread}/stat", "rb", buffering=0) as stat:
+                if stat.read(512).rpartition(b") ")[2].startswith(b"R"):
+                    return True
     return False
 
 
@@ -50,14 +54,19 @@ class Player:
         send(signal.SIGCONT, self.stopped + self.wrk)
 
     def pause(self, drain: float) -> None:
-        send(signal.SIGSTOP, self.wrk)
+        if drain:
+            send(signal.SIGSTOP, self.wrk)
         self.stopped = self._busy_after(drain) if drain else list(self.server_groups)
         send(signal.SIGSTOP, self.stopped)
+        # It stops only once its system call returns, and one call to io_uring can take over a
+        # millisecond. That time must come out of its own turn.
+        self._busy_after(LONGEST_CALL_SECONDS)
+        send(signal.SIGSTOP, self.wrk)  # last, so that the server's next turn begins with work
 
     def _busy_after(self, seconds: float) -> list[int]:
         give_up = time.monotonic() + seconds
         while (busy := list(filter(is_running, self.server))) and time.monotonic() < give_up:
-            time.sleep(0.0001)
+            time.sleep(0.00005)
         return busy
 
     def play(self, turn: float, drain: float) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from rpslab.errors import LabError
@@ -97,6 +98,7 @@ def _sample(text: str) -> PerfSample | None:
     )
 
 
+@lru_cache(maxsize=1 << 14)  # a profile repeats a few hundred frames
 def _frame(text: str, indented: bool) -> str | None:
     """From `address function+offset (module)`. Both names may hold parentheses."""
     if not (address := _ADDRESS.match(text)):
