@@ -1,8 +1,11 @@
-"""The comparisons of all stored runs, with one run in memory at a time."""
+"""The comparisons of all stored runs, with one run at a time in the memory of each process."""
 
 import json
+import os
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from rpslab import caching
@@ -12,6 +15,7 @@ from rpslab.errors import LabError
 from rpslab.store.runs import Run
 
 Outcome = list[Row] | str  # a run's rows, or why it is left out
+RUNS_WORTH_A_PROCESS, MOST_PROCESSES = 20, 4
 
 
 def _judged(lab: Tables, run: Run) -> Outcome:
@@ -19,7 +23,8 @@ def _judged(lab: Tables, run: Run) -> Outcome:
     return one.left_out.get(run.id) or one.rows(one.opened[0])
 
 
-def _remembered(lab: Tables, run: Run, cache: Path, code: list[str]) -> Outcome:
+def _remembered(data: Path, cache: Path, code: list[str], run_id: str) -> Outcome:
+    lab, run = Tables(data, []), Run(data / "runs" / run_id)
     try:
         # A machine's name depends on the other machines in the folder, so it is part of the key.
         file = cache / f"{caching.digest([code, run.machine, caching.listing(run.folder)])}.json"
@@ -34,10 +39,13 @@ def _remembered(lab: Tables, run: Run, cache: Path, code: list[str]) -> Outcome:
 
 def comparisons_by_run(lab: Tables, cache: Path | None) -> Iterator[tuple[str, Outcome]]:
     """With a folder to keep rows in, only a run that has changed is judged again."""
-    runs = (Run(lab.data / "runs" / run_id) for run_id in lab.ids)
     if not cache:
-        yield from ((run.id, _judged(lab, run)) for run in runs)
+        yield from ((each, _judged(lab, Run(lab.data / "runs" / each))) for each in lab.ids)
         return
-    code = caching.own_code()
-    yield from ((run.id, _remembered(lab, run, cache, code)) for run in runs)
+    outcome_of = partial(_remembered, lab.data, cache, caching.own_code())
+    if processes := min(os.cpu_count() or 1, len(lab.ids) // RUNS_WORTH_A_PROCESS, MOST_PROCESSES):
+        with ProcessPoolExecutor(processes) as pool:
+            yield from zip(lab.ids, pool.map(outcome_of, lab.ids), strict=True)
+    else:
+        yield from zip(lab.ids, map(outcome_of, lab.ids), strict=True)
     caching.forget_unused(cache)

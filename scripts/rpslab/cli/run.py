@@ -84,9 +84,10 @@ def _with_findings(
 
 def _finding(run: Run, entry: Entry) -> str:
     for result in judge_run(run, entry.name):
-        if result.plan.role in ("round", "ladder") and result.judged and entry.round:
+        if result.plan.role in ("round", "ladder") and result.estimate and entry.round:
             verdict = result.verdict.replace("-", " ")
-            return f"{entry.round.change or entry.title}: {verdict}, {result.estimate}"
+            figure = result.estimate if result.judged else result.reason
+            return f"{entry.round.change or entry.title}: {verdict}, {figure}"
     return ""
 
 

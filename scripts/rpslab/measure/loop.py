@@ -16,7 +16,6 @@ from rpslab.measure.preparing import prepared
 from rpslab.measure.schedule import Batch, cold_arms, schedule, warmup_for
 from rpslab.measure.session import Folders, RunSession
 from rpslab.measure.trials.arms import HeldBoot, LiveArm, live_arms
-from rpslab.measure.trials.duet import BRISK_TURN_MS, TURN_MS
 from rpslab.measure.trials.profiling import run_profiled_trial
 from rpslab.measure.trials.trial import Together, run_trial, setup_files
 from rpslab.model.experiment import Experiment
@@ -91,8 +90,7 @@ def _play(session: RunSession, boot: HeldBoot, batch: Batch) -> Folders:
             plan = setup.planned.plan
             generator = session.generator(plan.generator)
             duet = plan.method == "duet" and len(trial.arms) > 1
-            turn_ms = BRISK_TURN_MS if setup.planned.brisk else TURN_MS
-            how = Together(duet, duet and session.must_drain(generator, trial.arms), turn_ms)
+            how = Together(duet, duet and session.must_drain(generator, trial.arms))
             if cold and not setup.planned.arms_stay_up:
                 stack.close()
                 boot.suit(cold[0])

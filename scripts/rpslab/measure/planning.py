@@ -34,7 +34,7 @@ class PlannedExperiment:
     arms: list[Arm]  # those that can be measured, each with all its settings and its traffic
     short_trials: bool = False  # if it is interleaved
     arms_stay_up: bool = False  # between the trials of a set-up
-    brisk: bool = False  # a duet with short turns, half the usual length and no warm-up
+    brisk: bool = False  # a duet of half the usual length, with no warm-up
 
     @property
     def folder(self) -> str:
@@ -340,7 +340,8 @@ class Planner:
     def _can_be_short(self, arms: Sequence[Arm]) -> bool:
         """More trials in the same time pay only where an arm starts and settles at once."""
         slow = any(a.server.warmup or a.traffic.has_path or a.traffic.pause_ms for a in arms)
-        return self._usual_length and not (slow or _gains_from_pauses(arms))
+        throttled = any(knob_for(s).needs_long_trials for arm in arms for s in arm.settings)
+        return self._usual_length and not (slow or throttled)
 
     @property
     def _usual_length(self) -> bool:
@@ -370,12 +371,8 @@ class Planner:
         )
 
 
-def _gains_from_pauses(arms: Sequence[Arm]) -> Setting | None:
-    return next((s for arm in arms for s in arm.settings if knob_for(s).gains_from_pauses), None)
-
-
 def _upset_by_pauses(arms: Sequence[Arm], objective: Objective, generator: Generator) -> str:
-    if setting := _gains_from_pauses(arms):
+    for setting in (s for arm in arms for s in arm.settings if knob_for(s).gains_from_pauses):
         return f"a duet is not fair to {setting}"
     if any(arm.traffic.has_path for arm in arms):
         return "a paused server's packets and timers would run on through the delay or loss"

@@ -49,6 +49,7 @@ class Tuning(Declared):
     risk: str = ""
     ladder: bool = False  # it is a step of the ladder, and a candidate for `tune`
     candidate: bool = False  # only the latter
+    holds_packets: bool = False  # so `tune` first tries it alone on a quiet server
 
     @property
     def settings(self) -> list[Setting]:

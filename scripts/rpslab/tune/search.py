@@ -36,6 +36,7 @@ class Search:
         self.evidence = Evidence(session)
         self.candidates: list[Candidate] = []
         self.guards: list[StoredGuard] = []
+        self.barred: set[Candidate] = set()  # by a guard
         self.notes: list[str] = []
         self.duet = False
 
@@ -106,15 +107,18 @@ class Search:
         bear out the whole set; and what to say if no figure speaks for itself."""
         stages, chosen = self.stages, lines
         fastest = lines
-        if stages.new:
+        self.evidence.expect(stages.likely_after([]))
+        for each in stages.suspects:
+            self._try_on_a_quiet_server(each, lines)
+        if pool := self._unbarred(stages.new):
             self.evidence.expect(stages.likely_after([], new_too=False))
-            screen = self.evidence.screen(stages.screen("screen", stages.new, lines))
+            screen = self.evidence.screen(stages.screen("screen", pool, lines))
             self.duet = screen.plan.method == "duet"
             if why := screen.plan.why_interleaved:
                 self.notes.append(f"The two servers ran one whole trial at a time, since {why}.")
             self._doubt(screen)
-            fastest = Chooser(stages, self.evidence).choose(stages.new, screen, lines)
-            for each in stages.new:
+            fastest = Chooser(stages, self.evidence).choose(pool, screen, lines)
+            for each in pool:
                 each.note_effect(stages.whole(stages.own_traffic[0]))
                 if each in fastest:
                     self.tell(f"{each}: {each.reason}")
@@ -123,13 +127,32 @@ class Search:
         if any(each.outcome == "breached" and not each.removed for each in self.guards):
             return None, "Nothing is recommended: the set breached a guard, and no one setting did."
         if not chosen:
-            cause = "within the guards" if fastest else "detectably"
+            cause = "within the guards" if fastest or self.barred else "detectably"
             return None, f"Nothing is recommended: no candidate made the server faster {cause}."
         added = [each for each in chosen if each not in lines]
         if added and lines and not self._gains_on_top(added, lines):
             added, chosen = [], lines
         faster = self._confirmed(chosen, lines, fastest)
         return added if faster or (added and lines) else None, ""
+
+    def _try_on_a_quiet_server(self, suspect: Candidate, lines: Members) -> None:
+        """To find it out only once it is in a set would take two more screens."""
+        guard, members = guards.guards_of(self.stages)[0], [*lines, *suspect.needs, suspect]
+        record = guards.judged(guard, members, [*lines, *suspect.needs], self.stages, self.evidence)
+        if record.outcome == "breached":
+            self._bar(suspect.settle("harms", "it was tried by itself first"), record)
+
+    def _bar(self, culprit: Candidate, breach: StoredGuard) -> None:
+        self.barred.add(culprit)
+        self.guards.append(breach.model_copy(update={"removed": [culprit.key]}))
+        culprit.add(f"It is left out, since it breaches the {breach.name} guard. {breach.reason}")
+        self.tell(f"{culprit}: {culprit.reason}")
+
+    def _unbarred(self, pool: Members) -> list[Candidate]:
+        for each in pool:
+            if each.status == "try" and (needed := self.barred.intersection(each.needs)):
+                each.settle("no-detectable-effect", f"it was not tried: it needs {needed.pop()}")
+        return [each for each in pool if self.barred.isdisjoint([each, *each.needs])]
 
     def _gains_on_top(self, added: Members, lines: Members) -> bool:
         """What is added must earn its place over the lines that stay, and not share their gain."""
@@ -167,24 +190,19 @@ class Search:
 
     def _guarded(self, members: Members, lines: Members) -> Members:
         """After a breach, what its culprit may have masked gets a screen of its own."""
-        barred: set[Candidate] = set()
         while breach := self._first_breach(members, lines):
             guard, record = breach
             if not (culprit := guards.culprit(guard, members, lines, self.stages, self.evidence)):
                 self.guards.append(record)
                 return lines
-            self.guards.append(record.model_copy(update={"removed": [culprit.key]}))
-            culprit.add(
-                f"It is left out, since it breaches the {guard.name} guard. {record.reason}"
-            )
-            self.tell(f"{culprit}: {culprit.reason}")
-            barred |= {*members} - {*(members := without(members, culprit))}
+            self._bar(culprit, record)
+            members = without(members, culprit)
             rest = [
                 each
-                for each in self.stages.new
-                if each not in (*members, *barred)
+                for each in self._unbarred(self.stages.new)
+                if each not in members
                 and each.status != "not-exercised"
-                and not (barred & {*each.needs} or any(map(each.excludes, members)))
+                and not any(map(each.excludes, members))
             ]
             if rest:
                 screen = self.evidence.screen(self.stages.screen("screen-on-top", rest, members, 2))
@@ -217,7 +235,7 @@ class Search:
             for name, other in yardsticks.items()
             if other and {*other} != {*chosen}
         ]
-        if any(each.removed for each in self.guards):
+        if self.barred.intersection(fastest):
             others.append(stages.compare("unguarded", "yardstick", chosen, fastest))
         self.evidence.expect(others)
         stock = self.evidence.result(stages.confirm(chosen, self.duet))

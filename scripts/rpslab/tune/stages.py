@@ -41,6 +41,8 @@ class Stages:
         trying = [each for each in candidates if each.status == "try"]
         self.lines = [each for each in trying if each.shipped and not each.judged_with]
         self.new = [each for each in trying if not each.shipped]
+        holding = {each.name for each in rounds if each.holds_packets}
+        self.suspects = [c for c in self.new if c.source == "round" and c.key in holding]
         self.machine_wide = [
             each
             for each in candidates
@@ -178,22 +180,24 @@ class Stages:
         spare._names = Counter()
         likely = list(spare.first_steps(lines_left))
         likely += [e for each in repeats or () for e in spare.each_against("drop", *each, [])]
-        if self.new and new_too:
-            likely.append(spare.screen("screen", self.new))
+        # A suspect is apt to breach its guard, and so to go no further.
+        pool = [each for each in self.new if each not in self.suspects]
+        if new_too:
+            likely += [spare.compare("guard", "guard", [], [each]) for each in self.suspects]
+            likely += [spare.screen("screen", pool)] if pool else []
         if not self._trying or self.options.profile == "smoke":
             return likely
-        pool, confirm = self.new, spare.confirm(self._trying, duet=True)
+        confirm = spare.confirm([*self.lines, *pool], duet=True)
         if not pool:
             return [*likely, confirm]
-        guard = spare.compare("guard", "guard", [], pool)
-        rounds = sum(each.source == "round" for each in pool) > 1  # some are apt to breach a guard
-        checks = math.ceil(len(pool) / (2 if rounds else 4))
+        guard, check = (spare.compare(role, role, [], pool) for role in ("guard", "check"))
+        rounds = sum(each.source == "round" for each in pool) > 1  # most of those gain a little
         return [
             *likely,
-            *[spare.compare("check", "check", [], pool)] * checks,
-            *[guard, replace(guard, objective=P99)] * (1 + rounds),
-            *[spare.screen("screen", pool, size=2)] * rounds,
-            *[confirm] * (1 + 3 * rounds),
+            *[check] * math.ceil(len(pool) / (1.5 if rounds else 4)),
+            *[guard, replace(guard, objective=P99)],
+            *[spare.compare("yardstick", "yardstick", [], pool)] * (2 * rounds),
+            confirm,
         ]
 
     def first_steps(self, lines_left: LinesByTraffic) -> Iterator[Experiment]:

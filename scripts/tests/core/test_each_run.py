@@ -40,6 +40,13 @@ def test_only_a_run_that_grew_is_judged_again(tmp_path, judged):
     assert judged == [second.run.id]
 
 
+def test_several_processes_give_the_same_rows_in_the_same_order(tmp_path, monkeypatch):
+    monkeypatch.setattr("rpslab.analysis.each_run.RUNS_WORTH_A_PROCESS", 1)
+    ids = [MadeUpRun(tmp_path, n).compare("gro", ratio=1 + n / 10).run.id for n in (1, 2, 3)]
+    singly = [json.loads(command(tmp_path, "results", each, "--json").stdout)[0] for each in ids]
+    assert rows(tmp_path) == singly
+
+
 def test_a_run_that_is_damaged_later_is_left_out(tmp_path):
     run = MadeUpRun(tmp_path, 1).compare("gro").run
     assert rows(tmp_path)

@@ -1,15 +1,17 @@
 """A duet's arms take turns, and wrk naps. 31-method measures what that buys."""
 
 import itertools
+import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from rpslab.measure.load.wrk import Wrk, wrk_command
 from rpslab.measure.servers.custom import Command
-from rpslab.measure.trials import duet
+from rpslab.measure.trials import conductor, duet
 from rpslab.measure.trials.arms import live_arm
 from rpslab.measure.trials.trial import Together, run_trial
 from rpslab.model.arm import Arm
@@ -30,13 +32,46 @@ def test_the_arms_take_turns(session, tmp_path, monkeypatch, kind):
     assert drain == (kind == "fragile")
     with ExitStack() as stack:
         arms = [stack.enter_context(live_arm(session.target, spec, 8080)) for spec in specs]
-        trials = [raw.trial for raw in run_trial(Wrk(), arms, how=Together(True, drain))]
+        raws = run_trial(Wrk(), arms, how=Together(True, drain))
+        trials = [raw.trial for raw in raws]
         for arm in arms:
             Wrk().check(arm)  # neither is left stopped
     assert [(t.turn_ms, t.drained) for t in trials] == [(duet.TURN_MS, drain)] * 2
+    assert all(0 < raw.trial.turn_replies < raw.requests for raw in raws)
     # Arms that ran at once would swap with each of the scheduler's slices, a few milliseconds.
     turns = len(list(itertools.groupby(log.read_text().split())))
     assert 8 < turns < 4 * 1000 * session.options.load.duration / duet.TURN_MS
+
+
+def test_a_turn_lasts_until_the_servers_system_call_has_returned(tmp_path, monkeypatch):
+    """Otherwise a server that makes long calls, as on io_uring, works in its rival's time."""
+    monkeypatch.setattr(conductor, "LONGEST_CALL_SECONDS", 30)
+    (tmp_path / "tally").write_bytes(bytes(4096))
+    long_calls = (
+        "import mmap; print(flush=True)\n"
+        "while True: mmap.mmap(-1, 1 << 27, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()"
+    )
+    start = partial(subprocess.Popen, start_new_session=True, stdout=subprocess.PIPE)
+    with start(["sleep", "60"]) as load, start([sys.executable, "-c", long_calls]) as server:
+        try:
+            server.stdout.readline()
+            player = conductor.Player(str(tmp_path / "tally"), load.pid, server.pid)
+            for _ in range(5):
+                player.play(0.01, drain=0)
+                assert not conductor.is_running(server.pid)
+        finally:
+            load.kill()
+            server.kill()
+
+
+def test_a_stall_at_the_end_counts_and_the_loads_own_start_and_end_do_not():
+    def turns(arm, replies):
+        starts = (n * 0.05 + arm * 0.025 for n in itertools.count())
+        return [(f"{t}", f"{t + 0.025}", n) for t, n in zip(starts, replies, strict=False)]
+
+    sound, stalling = [0, 5, *[100] * 17, 7, 0], [0, 5, *[100] * 8, *[0] * 40]
+    a, b = duet.steady_turns([turns(0, sound), turns(1, stalling)], seconds=1)
+    assert [[n for *_, n in own] for own in (a, b)] == [[100] * 17, [100] * 8 + [0] * 9]
 
 
 @pytest.mark.parametrize(("connections", "naps"), [(32, True), (31, False)])

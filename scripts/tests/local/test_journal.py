@@ -72,3 +72,17 @@ def test_forked_workers_are_stopped_even_if_they_ignore_sigterm(journal, tmp_pat
     assert len(family) >= 4
     journal.restore()
     assert not any(Path(f"/proc/{member.pid}/fd/0").exists() for member in family)
+
+
+def test_scripts_that_enter_a_namespace_together_keep_their_own_outcomes(session):
+    scripts = ["printf 'no end'; exit 3", "set -e; echo said >&2; false; echo no", "if", "echo $0"]
+    with session.target.testbed() as bed:
+        host = bed.server.host
+        together = host.at_once([lambda each=each: host.execute(each) for each in scripts])
+    assert [(each.status, each.output) for each in together] == [
+        (3, "no end"),
+        (1, ""),
+        (2, ""),
+        (0, "sh\n"),
+    ]
+    assert [together[n].errors for n in (0, 1, 3)] == ["", "said\n", ""]

@@ -72,6 +72,27 @@ def test_a_new_chapter_reaches_the_site_and_the_store_keeps_no_secret(tmp_path):
     assert not list(tmp_path.rglob("pwned"))
 
 
+def test_a_chapter_that_ends_python_does_not_lose_the_others(tmp_path):
+    folder = small_lab(tmp_path / "a {lab}", "02-boot-parameters")
+    ending = "import os; os._exit(0)"
+    cells = [(kind, text.replace("lab.build()", ending)) for kind, text in new_chapter("broken")]
+    write_notebook(folder / "notebooks/01-broken.ipynb", cells)
+    assert "broken failed: it stopped Python" in refusal("run", *BRIEF, "--no-site", cwd=folder)
+    assert results(folder / "data")["boot-parameters"]["verdict"] == "skipped"
+
+
+def test_a_finding_and_its_page_come_before_the_next_chapter(tmp_path):
+    folder = small_lab(tmp_path, "08-packet-socket")
+    page = folder / "site/chapters/packet-socket.html"
+    keep = f"import shutil; shutil.copy({str(page)!r}, 'early.html')"
+    cells = [(kind, text.replace("lab.measure(ROUND)", keep)) for kind, text in new_chapter("z")]
+    write_notebook(folder / "notebooks/09-z.ipynb", cells)
+    brief = ("-p", "setups", "1", "-p", "duration", "0.3")
+    said = lab("run", *brief, cwd=folder, check=False).stderr
+    assert said.index("packet socket: ") < said.index(f"Its page: {page}") < said.index("z  start")
+    assert run_folders(folder / "data")[0].name in (folder / "early.html").read_text()
+
+
 def test_a_failing_chapter_does_not_lose_the_others(tmp_path):
     folder = small_lab(tmp_path, "02-boot-parameters")
     cells = [(kind, text.replace("lab.build()", "1 / 0")) for kind, text in new_chapter("broken")]

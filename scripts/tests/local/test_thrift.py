@@ -81,3 +81,8 @@ def test_the_threads_can_take_over_each_others_descriptors(load):
     closed = int(re.search(r"connect 0, read (\d+), write 0, timeout 0", said)[1])
     assert replies > 100
     assert replies == pytest.approx(3 * closed, abs=4 * 3)
+
+
+def test_the_table_of_descriptors_is_grown_before_the_load_begins(library):
+    script = f"ulimit -n 1024; LD_PRELOAD={library} grep FDSize /proc/self/status"
+    assert subprocess.check_output(script, shell=True).split() == [b"FDSize:", b"1024"]

@@ -71,6 +71,17 @@ def test_a_bad_rival_costs_only_itself(small_lab, chapter, tmp_path):
     assert "no z.h" in results["no-lib"].reason and "`get z`" in results["no-lib"].reason
 
 
+def test_a_rival_also_meets_jsond_under_other_loads(small_lab, chapter, tmp_path):
+    loads = {"slow": {"rate": 50, "connections": 2}, "far": {"delay_ms": 40, "connections": 2}}
+    chapter("field").measure(ROUND | {"rivals": ["good"], "rival_loads": loads})
+    (run,) = load(tmp_path / "data").opened
+    slow, far = (result for result in judge_run(run) if result.plan.role == "rival")
+    assert (slow.name, slow.b.server, slow.b.load.rate) == ("good-slow", "good", 50)
+    assert (far.name, far.a.server, far.a.load.delay_ms) == ("good-far", "jsond", 40)
+    assert slow.experiment.setups and far.experiment.setups
+    assert not far.b.knobs
+
+
 def test_the_users_server_joins_and_its_secret_is_not_stored(small_lab, chapter, tmp_path):
     lab = chapter(
         "field",

@@ -47,9 +47,14 @@ class Knob:
         return "host"
 
     @property
-    def gains_from_pauses(self) -> bool:
-        """Whether a duet, or short trials, would flatter an arm that has it."""
+    def needs_long_trials(self) -> bool:
+        """Whether its cost shows only after most of a second of load."""
         return False
+
+    @property
+    def gains_from_pauses(self) -> bool:
+        """Whether a duet would flatter an arm that has it."""
+        return self.needs_long_trials
 
     def checks(self) -> list[Check]:
         return []

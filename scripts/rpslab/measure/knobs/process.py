@@ -35,8 +35,15 @@ class ServerFlag(_JsondKnob):
     names = r"[a-z][a-z-]*"
 
     @property
-    def gains_from_pauses(self) -> bool:
+    def needs_long_trials(self) -> bool:
         return self.value == "fifo"  # as for Scheduler
+
+    @property
+    def gains_from_pauses(self) -> bool:
+        # A server that polls a veth takes over work from the client's CPU, and keeps it for as
+        # long as packets come. Each pause would hand that work back.
+        polls = self.name.endswith("busy-poll") and self.value not in ("0", "off")
+        return polls or super().gains_from_pauses
 
     def pointless(self, bed: Testbed) -> str:
         return needs_two_cpus(bed) if self.name in ("workers", "pin", "steer") else ""
@@ -72,9 +79,8 @@ class Scheduler(ProcessKnob):
     values = tuple(POLICIES)
 
     @property
-    def gains_from_pauses(self) -> bool:
-        # Pauses would spare a real-time server the kernel's throttle.
-        return self.value == "fifo"
+    def needs_long_trials(self) -> bool:
+        return self.value == "fifo"  # the kernel throttles it at the end of each second
 
     def checks(self) -> list[Check]:
         allowed = allowing(self.value) + under_policy(self.value, "true")

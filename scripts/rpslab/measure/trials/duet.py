@@ -24,10 +24,8 @@ from rpslab.threads import in_background, together
 # Together they are under TCP's delayed ACK of 40 ms, so no timer of a paused arm fires.
 TURN_MS = 25
 DRAIN_MS = 10
-# Shorter turns share out a stall of the machine more evenly. But a server that waits on a timer
-# waits for free during each pause, so these are only for one that is known not to.
-BRISK_TURN_MS = 10
-STARTING_SECONDS, ENDING_SECONDS = 0.07, 0.02
+# A pair of turns counts if it begins at least this long after the start, and before the end.
+STARTING_SECONDS, ENDING_SECONDS = 0.075, 0.075
 _CONDUCTOR = Path(__file__).with_name("conductor.py")
 
 # For each of one arm's turns: the kernel's counters before and after it, and its replies.
@@ -46,9 +44,7 @@ def survives_a_pause(running: RunningServer, check_reply: Callable[[], object]) 
     return process.exit_status() is None
 
 
-def play_duet(
-    arms: Sequence[LiveArm], sends: Sequence[Send], turn_ms: int, drain: bool
-) -> list[RawTrial]:
+def play_duet(arms: Sequence[LiveArm], sends: Sequence[Send], drain: bool) -> list[RawTrial]:
     """With `drain`, a turn ends by letting the server run out of requests, not by stopping it."""
     client, server = arms[0].clients[0], arms[0].bed.server
     stems = [client.scratch("load") for _ in arms]
@@ -58,16 +54,16 @@ def play_duet(
     ]
     held = together([partial(_held, client, *each) for each in zip(stems, arms, strict=True)])
     seconds = arms[0].arm.traffic.duration
-    turns = _conduct(client, held, seconds, turn_ms, drain)
+    turns = _conduct(client, held, seconds, drain)
     return [
         replace(sent.result(), spans=[(seconds_in(a), seconds_in(b)) for a, b, _ in own]).noting(
             client_cpu=[_use_in(steady, client)],
             server_cpu=_use_in(steady, server),
-            turn_ms=turn_ms,
+            turn_ms=TURN_MS,
             turn_replies=sum(replies for *_, replies in steady) or None,
             drained=drain,
         )
-        for sent, own, steady in zip(sending, turns, _steady(turns, seconds), strict=True)
+        for sent, own, steady in zip(sending, turns, steady_turns(turns, seconds), strict=True)
     ]
 
 
@@ -90,9 +86,9 @@ def _held(client: Endpoint, stem: str, live: LiveArm) -> list[str | int]:
 
 
 def _conduct(
-    endpoint: Endpoint, arms: Sequence[object], seconds: float, turn_ms: int, drain: bool
+    endpoint: Endpoint, arms: Sequence[object], seconds: float, drain: bool
 ) -> list[Turns]:
-    arguments = map(json.dumps, [turn_ms / 1000, drain * DRAIN_MS / 1000, *arms])
+    arguments = map(json.dumps, [TURN_MS / 1000, drain * DRAIN_MS / 1000, *arms])
     words = ["taskset", "-c", endpoint.cpu_list, sys.executable, "-I", "-S", _CONDUCTOR, *arguments]
     host = endpoint.host.machine
     script = host.journal.tracked("the conductor", "exec " + " ".join(map(quote, words)))
@@ -100,7 +96,7 @@ def _conduct(
     return turns
 
 
-def _steady(turns: Sequence[Turns], seconds: float) -> list[Turns]:
+def steady_turns(turns: Sequence[Turns], seconds: float) -> list[Turns]:
     """The same turns of each arm, without those in which its load starts or reports.
 
     They are chosen by the clock alone, so that a server which stalls still pays for it.
@@ -110,7 +106,7 @@ def _steady(turns: Sequence[Turns], seconds: float) -> list[Turns]:
         each
         for each in zip(*turns, strict=False)
         if seconds_in(each[0][0]) - began >= STARTING_SECONDS
-        and seconds_in(each[-1][1]) - began <= seconds - ENDING_SECONDS
+        and seconds_in(each[-1][1]) - began <= seconds + TURN_MS / 4000
     ]
     return [[each[n] for each in rounds] or own for n, own in enumerate(turns)]
 

@@ -11,7 +11,7 @@ from rpslab.measure.load.generator import Generator, RawTrial
 from rpslab.measure.path.clients import allow_churn, open_paths, with_paths
 from rpslab.measure.trials.arms import LiveArm
 from rpslab.measure.trials.counters import ServerSnapshot, allowances, cpu_use, server_snapshot
-from rpslab.measure.trials.duet import TURN_MS, play_duet
+from rpslab.measure.trials.duet import play_duet
 from rpslab.measure.trials.limit_counters import LIMIT_COUNTERS, rises
 from rpslab.store.records import Trials
 from rpslab.store.writer import Content
@@ -24,7 +24,6 @@ class Together:
 
     duet: bool = False
     drain: bool = False  # a duet's servers cannot be stopped, so they run out of requests
-    turn_ms: int = TURN_MS
 
 
 APART = Together()
@@ -52,7 +51,7 @@ def run_trial(
         before = together([partial(_before, live) for live in arms])
         on_start()
         if how.duet:
-            sent = play_duet(arms, sends, how.turn_ms, how.drain)
+            sent = play_duet(arms, sends, how.drain)
         else:
             sent = together([partial(send, ":") for send in sends])
         after = together([partial(_after, live) for live in arms])
