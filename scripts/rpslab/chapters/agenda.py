@@ -28,7 +28,7 @@ class Agenda:
                     else Stages(own, rounds, planner, read_candidates(planner, rounds))
                 )
                 steps = planner.plans(stages.likely_after(stages.lines_by_traffic()))
-                known = len(stages.lines_by_traffic()) + bool(stages.new)
+                known = len(stages.lines_by_traffic()) + len(stages.first_of_the_new())
                 plans, likely = plans + steps[:known], steps[known:]
             self.plans[own.name] = plans
             unknown = 0 if plans or own.search else UNDECLARED_SECONDS[options.profile]

@@ -78,7 +78,8 @@ def execute(
     with tempfile.TemporaryDirectory() as scratch:
         config = Config({"HistoryManager": {"enabled": False}})
         shell = InteractiveShell.instance(config=config, ipython_dir=scratch)
-        shell.set_custom_exc((BaseException,), lambda *_, **__: [])  # no traceback is shown
+        # An empty traceback: the error that `run` raises says it all.
+        shell.set_custom_exc((BaseException,), lambda *_, **__: [])  # type: ignore[no-untyped-call]
         papermill.execute_notebook(
             str(notebook).replace("{", "{{").replace("}", "}}"),  # papermill fills {names} in it
             None,

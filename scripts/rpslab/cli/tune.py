@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -108,8 +107,9 @@ def tune(
     shared.check_writable(Path(out or "export").expanduser(), "--out")
     if out and not (force or decided):
         _refuse_to_overwrite(Path(out).expanduser(), options)
-    runner = partial(nullcontext, _search)
-    runs = measuring.measure_chapters(options, entries, [CHAPTER], order, yes, runner)
+    runs = measuring.measure_chapters(
+        options, entries, [CHAPTER], order, yes, lambda: nullcontext(_search)
+    )
     objects, reports = [], []
     for run in filter(None, (each.run for each in runs)):
         if decision := load(run.folder.parents[1], run.id).decision(run, CHAPTER):

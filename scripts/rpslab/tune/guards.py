@@ -8,7 +8,7 @@ from rpslab.model.traffic import Traffic
 from rpslab.store.records import StoredGuard
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.evidence import Evidence
-from rpslab.tune.stages import Members, Stages
+from rpslab.tune.stages import ONE_CLIENT, Members, Stages
 
 OTHER_TRAFFIC_PERCENT = 5
 
@@ -29,12 +29,11 @@ def guards_of(stages: Stages) -> list[Guard]:
     """Each further traffic that the user gave is a guard too."""
     options, others = stages.options, stages.own_traffic[1:]
     light, tail = (None if v == "off" else v for v in (options.guard_light_load, options.guard_p99))
-    one_client = Traffic(connections=1, pipeline=1, rate=0, burst=0, pause_ms=0)
     own = stages.own_traffic[0]
     # Where p99 decides, the choice itself guards it.
     tails = [] if stages.whole(own).usual_objective == "p99" else [tail]
     return [
-        Guard("light-load", own.under(one_client), RATE, light, "the rate with one connection"),
+        Guard("light-load", own.under(ONE_CLIENT), RATE, light, "the rate with one connection"),
         *(Guard("p99", own, P99, limit, "p99") for limit in tails),
         *(_of_traffic(each, stages.whole(each)) for each in others),
     ]

@@ -64,7 +64,7 @@ class Search:
         kept = [each for each in self.candidates if each.shipped]
         if (stages.lines or stages.new) and no_claim:
             summary = f"Nothing is recommended, since {no_claim}."
-            first = [stages.screen("screen", stages.new)] if stages.new else []
+            first = stages.first_of_the_new()
             self.evidence.gather([*stages.first_steps(stages.lines_by_traffic()), *first])
             for each in (each for each in self.candidates if each.status == "try"):
                 each.settle("no-detectable-effect", f"it was tried, but {no_claim}")

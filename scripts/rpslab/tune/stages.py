@@ -23,6 +23,7 @@ Members = Sequence[Candidate]
 LinesByTraffic = list[tuple[Traffic, Members]]
 
 CONFIRMING_SETUPS = 12
+ONE_CLIENT = Traffic(connections=1, pipeline=1, rate=0, burst=0, pause_ms=0)
 # Where the user's own clients or path are replaced by a built-in kind's.
 _CLIENTS_AND_PATH = {
     *("delay_ms", "loss_percent", "mbit", "mtu", "rate", "pause_ms", "burst", "upload_kb"),
@@ -180,11 +181,8 @@ class Stages:
         spare._names = Counter()
         likely = list(spare.first_steps(lines_left))
         likely += [e for each in repeats or () for e in spare.each_against("drop", *each, [])]
-        # A suspect is apt to breach its guard, and so to go no further.
+        likely += spare.first_of_the_new() if new_too else []
         pool = [each for each in self.new if each not in self.suspects]
-        if new_too:
-            likely += [spare.compare("guard", "guard", [], [each]) for each in self.suspects]
-            likely += [spare.screen("screen", pool)] if pool else []
         if not self._trying or self.options.profile == "smoke":
             return likely
         confirm = spare.confirm([*self.lines, *pool], duet=True)
@@ -199,6 +197,13 @@ class Stages:
             *[spare.compare("yardstick", "yardstick", [], pool)] * (2 * rounds),
             confirm,
         ]
+
+    def first_of_the_new(self) -> list[Experiment]:
+        """A suspect is apt to breach its guard, and so to take no part in the screen."""
+        pool = [each for each in self.new if each not in self.suspects]
+        alone = (self.compare("guard-light-load", "guard", [], [c]) for c in self.suspects)
+        quiet = [replace(each, traffic=each.traffic.under(ONE_CLIENT)) for each in alone]
+        return [*quiet, self.screen("screen", pool)] if pool else quiet
 
     def first_steps(self, lines_left: LinesByTraffic) -> Iterator[Experiment]:
         for traffic, lines in lines_left:

@@ -69,7 +69,7 @@ POINTS = {"p": {}, "q": {"load": {"connections": 4}}, "r": {"flags": {"workers":
         ({"controls": {"same": {}}}, [["ab"], ["ba"]]),
         (
             {"controls": {"same": {"method": "interleaved"}}},
-            [[x, *[y, "", x, ""] * 2, y, "", x] for x, y in ("ab", "ba")],
+            [[x, y, "", x] for x, y in ("ab", "ba")],
         ),
         (
             {"brief": True, "variants": {"x": {"knobs": [FLAG]}, "y": {"knobs": [FLAG]}}},

@@ -30,10 +30,8 @@ def counters() -> str:
 
 def is_running(pid: int) -> bool:
     with suppress(OSError):  # a thread may end as we look
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            with open(f"/proc/{pid}/task/{thread}/stat", "rb", buffering=0) as stat:
-                if stat.read(512).rpartition(b") ")[2].startswith(b"R"):
-                    return True
+        stats = ((task / "stat").read_bytes() for task in Path(f"/proc/{pid}/task").iterdir())
+        return any(stat.rpartition(b") ")[2].startswith(b"R") for stat in stats)
     return False
 
 
