@@ -69,9 +69,9 @@ def test_a_stall_at_the_end_counts_and_the_loads_own_start_and_end_do_not():
         starts = (n * 0.05 + arm * 0.025 for n in itertools.count())
         return [(f"{t}", f"{t + 0.025}", n) for t, n in zip(starts, replies, strict=False)]
 
-    sound, stalling = [0, 5, *[100] * 17, 7, 0], [0, 5, *[100] * 8, *[0] * 40]
+    sound, stalling = [0, 5, *[100] * 18, 7, 0], [0, 5, *[100] * 8, *[0] * 40]
     a, b = duet.steady_turns([turns(0, sound), turns(1, stalling)], seconds=1)
-    assert [[n for *_, n in own] for own in (a, b)] == [[100] * 17, [100] * 8 + [0] * 9]
+    assert [[n for *_, n in own] for own in (a, b)] == [[100] * 18, [100] * 8 + [0] * 10]
 
 
 @pytest.mark.parametrize(("connections", "naps"), [(32, True), (31, False)])

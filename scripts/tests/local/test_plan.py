@@ -37,8 +37,9 @@ def listed(chapter):
 
 
 def starting_point(stored):
-    """An article says what its host had, and raw messages need no stock host."""
-    bare = stored.role == "cell" or stored.generator == "messages"
+    """An article says what its host had. Raw messages and a rival's further loads need no stock."""
+    further = stored.role == "rival" and stored.name.endswith(("-fixed-rate", "-long-path"))
+    bare = further or stored.role == "cell" or stored.generator == "messages"
     return {
         setting.key: setting.value
         for setting in (*Jsond.stock, *(() if bare else ARTICLES_HOST.stock))

@@ -84,10 +84,10 @@ def test_a_chapter_that_ends_python_does_not_lose_the_others(tmp_path):
 def test_a_finding_and_its_page_come_before_the_next_chapter(tmp_path):
     folder = small_lab(tmp_path, "08-packet-socket")
     page = folder / "site/chapters/packet-socket.html"
-    keep = f"import shutil; shutil.copy({str(page)!r}, 'early.html')"
-    cells = [(kind, text.replace("lab.measure(ROUND)", keep)) for kind, text in new_chapter("z")]
+    keep = f"import shutil; shutil.copy({str(page)!r}, {str(folder / 'early.html')!r}); 1 / 0"
+    cells = [(kind, text.replace("lab.provision()", keep)) for kind, text in new_chapter("z")]
     write_notebook(folder / "notebooks/09-z.ipynb", cells)
-    brief = ("-p", "setups", "1", "-p", "duration", "0.3")
+    brief = ("-p", "setups", "1", "-p", "duration", "1")
     said = lab("run", *brief, cwd=folder, check=False).stderr
     assert said.index("packet socket: ") < said.index(f"Its page: {page}") < said.index("z  start")
     assert run_folders(folder / "data")[0].name in (folder / "early.html").read_text()

@@ -24,8 +24,7 @@ from rpslab.threads import in_background, together
 # Together they are under TCP's delayed ACK of 40 ms, so no timer of a paused arm fires.
 TURN_MS = 25
 DRAIN_MS = 10
-# A pair of turns counts if it begins at least this long after the start, and before the end.
-STARTING_SECONDS, ENDING_SECONDS = 0.075, 0.075
+STARTING_SECONDS = 0.075  # in which a load opens its connections
 _CONDUCTOR = Path(__file__).with_name("conductor.py")
 
 # For each of one arm's turns: the kernel's counters before and after it, and its replies.
