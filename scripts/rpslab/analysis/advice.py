@@ -88,7 +88,7 @@ def _reviewed(each: StoredCandidate, decision: Decision, load: StoredTraffic) ->
         unmeasured: dict[str, object] = {"ratio": None, "low": None, "high": None, "knobs": []}
         return each.model_copy(update={**untried, **unmeasured})
     risks = [each.risk]
-    if too_short:
+    if too_short and each.status != "not-exercised":
         risks.append(long_paths.RISK)
     if BATCHING in action(each) and "light-load" in _lifted_guards(decision):
         risks.append("It can make a quiet server several times slower.")

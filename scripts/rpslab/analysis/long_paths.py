@@ -7,6 +7,10 @@ NO_VERDICT = (
     "It is meant for long or lossy paths, and this one was short, so it gets no verdict and stays "
     "as it is. A new search tries it on a long one."
 )
+NOT_TRIED = (
+    "it matters most to distant clients, and this search's were near. To try it, give such "
+    "traffic, as with --traffic internet"
+)
 RISK = "It was measured on a short path, and may be far slower on a long or lossy one."
 _NAMES = re.compile(
     r"congestion|(default_)?qdisc|[rw]mem_(max|default)"

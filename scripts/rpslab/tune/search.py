@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from rpslab.analysis import long_paths
 from rpslab.analysis.screening import Screen
 from rpslab.analysis.verdicts import LIMITED_SHARE_ALLOWED
 from rpslab.errors import LabError
@@ -108,9 +109,11 @@ class Search:
         stages, chosen = self.stages, lines
         fastest = lines
         self.evidence.expect(stages.likely_after([]))
+        for each in stages.for_long_paths:
+            each.settle("not-exercised", long_paths.NOT_TRIED)
         for each in stages.suspects:
             self._try_on_a_quiet_server(each, lines)
-        if pool := self._unbarred(stages.new):
+        if pool := self._still_open():
             self.evidence.expect(stages.likely_after([], new_too=False))
             screen = self.evidence.screen(stages.screen("screen", pool, lines))
             self.duet = screen.plan.method == "duet"
@@ -148,7 +151,8 @@ class Search:
         culprit.add(f"It is left out, since it breaches the {breach.name} guard. {breach.reason}")
         self.tell(f"{culprit}: {culprit.reason}")
 
-    def _unbarred(self, pool: Members) -> list[Candidate]:
+    def _still_open(self) -> list[Candidate]:
+        pool = [each for each in self.stages.new if each.status != "not-exercised"]
         for each in pool:
             if each.status == "try" and (needed := self.barred.intersection(each.needs)):
                 each.settle("no-detectable-effect", f"it was not tried: it needs {needed.pop()}")
@@ -199,10 +203,8 @@ class Search:
             members = without(members, culprit)
             rest = [
                 each
-                for each in self._unbarred(self.stages.new)
-                if each not in members
-                and each.status != "not-exercised"
-                and not any(map(each.excludes, members))
+                for each in self._still_open()
+                if each not in members and not any(map(each.excludes, members))
             ]
             if rest:
                 screen = self.evidence.screen(self.stages.screen("screen-on-top", rest, members, 2))

@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 
+from rpslab.analysis.long_paths import needs_a_longer_path
 from rpslab.measure.planning import Planner
 from rpslab.model.arm import Arm
 from rpslab.model.catalogue import known
@@ -44,6 +45,7 @@ class Stages:
         self.new = [each for each in trying if not each.shipped]
         holding = {each.name for each in rounds if each.holds_packets}
         self.suspects = [c for c in self.new if c.source == "round" and c.key in holding]
+        self.for_long_paths = [c for c in self.new if c.source == "round" and self._too_near(c)]
         self.machine_wide = [
             each
             for each in candidates
@@ -60,6 +62,16 @@ class Stages:
 
     def whole(self, traffic: Traffic) -> Traffic:
         return self.options.load.under(traffic)
+
+    def _too_near(self, tuning: Candidate) -> bool:
+        """Whether all that it sets is meant for clients further off than the search's own."""
+        own = self.whole(self.own_traffic[0])
+        keys = (setting.key for setting in tuning.settings)
+        return all(needs_a_longer_path([key], own.delay_ms, own.loss_percent) for key in keys)
+
+    def _likely_pool(self) -> Members:
+        """A suspect is apt to breach its guard, and so to take no part in the screen."""
+        return [each for each in self.new if each not in (*self.suspects, *self.for_long_paths)]
 
     def _kind(self, name: str) -> Traffic:
         """A built-in kind, with the user's own request."""
@@ -182,7 +194,7 @@ class Stages:
         likely = list(spare.first_steps(lines_left))
         likely += [e for each in repeats or () for e in spare.each_against("drop", *each, [])]
         likely += spare.first_of_the_new() if new_too else []
-        pool = [each for each in self.new if each not in self.suspects]
+        pool = self._likely_pool()
         if not self._trying or self.options.profile == "smoke":
             return likely
         confirm = spare.confirm([*self.lines, *pool], duet=True)
@@ -199,8 +211,7 @@ class Stages:
         ]
 
     def first_of_the_new(self) -> list[Experiment]:
-        """A suspect is apt to breach its guard, and so to take no part in the screen."""
-        pool = [each for each in self.new if each not in self.suspects]
+        pool = self._likely_pool()
         alone = (self.compare("guard-light-load", "guard", [], [c]) for c in self.suspects)
         quiet = [replace(each, traffic=each.traffic.under(ONE_CLIENT)) for each in alone]
         return [*quiet, self.screen("screen", pool)] if pool else quiet

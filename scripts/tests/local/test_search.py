@@ -24,6 +24,7 @@ from rpslab.tune.reading import read_candidates, tuning_files
 from rpslab.tune.search import Search
 
 SERVER = "app"
+FAR = {"delay_ms": 40, "objective": "p50"}
 
 
 def words_for(arm):
@@ -43,6 +44,7 @@ def searched(session, monkeypatch):
         masking=("", ""),
         check_noise=0.01,
         late=None,
+        rounds=(),
         **given,
     ):
         noise = random.Random(1)
@@ -88,7 +90,7 @@ def searched(session, monkeypatch):
         monkeypatch.setattr("rpslab.measure.provenance.price_host", lambda *_: "{}")
         monkeypatch.setattr("rpslab.measure.provenance._digests", lambda *_: {})
         session.provision()
-        Search(session, Round(name="tune", search=True), []).run()
+        Search(session, Round(name="tune", search=True), rounds).run()
         decision = load(session.options.data).decision(session.writer.run)
         rows = load(session.options.data).comparisons.set_index("comparison")
         return decision, {each.key for each in decision.candidates if each.kept}, rows
@@ -136,6 +138,14 @@ def test_jsond_starts_with_any_two_rounds_that_a_screen_may_pair(session):
     assert pairs
     for a, b in pairs:
         session.check_server(session.server, [*a.settings, *b.settings])
+
+
+@pytest.mark.parametrize(("traffic", "kept"), [({}, set()), (FAR, {"reno"})])
+def test_only_a_long_path_can_recommend_a_congestion_control(searched, traffic, kept):
+    reno = Round(name="reno", knobs=[{"kind": "congestion", "value": "reno"}], ladder=True)
+    decision, chosen, _ = searched(product(reno=1.1), rounds=[reno], **traffic)
+    assert chosen == kept
+    assert ("--traffic internet" in decision.candidates[0].reason) == (not kept)
 
 
 def deferring(has, load):
