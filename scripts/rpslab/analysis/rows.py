@@ -204,7 +204,7 @@ def trials(experiment: StoredExperiment) -> Iterator[columns.TrialRow]:
             **vars(_arm_key(reading.arm)),
             seconds=measured.seconds,
             requests=measured.requests,
-            rate=measured.rate,
+            rate=reading.rate,
             speed=objective.gain(1, objective.value(reading)),
             bytes_per_second=measured.bytes / measured.seconds if measured.bytes else None,
             p50_us=measured.percentile(50),
