@@ -43,7 +43,9 @@ def gate(result: Result, percent: float) -> Gate:
     # An interval narrows with the root of the set-ups. A margin of a third allows for bad luck.
     margin, distance = math.log(found.high / found.ratio), abs(math.log(found.ratio / floor))
     needed = math.ceil(len(result.pairs) * (1.33 * margin / max(distance, 1e-9)) ** 2)
-    if needed > MOST_SETUPS:
+    if distance <= math.log1p(step := result.objective.step):
+        how = f"Latency is kept in steps of {step:.0%}, and the change is within a step of that."
+    elif needed > MOST_SETUPS:
         how = f"The change is so near that limit that over {MOST_SETUPS} repeats would be needed."
     else:
         how = f"About {needed} repeats would decide: add `-p setups {needed}`."

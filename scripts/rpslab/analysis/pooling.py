@@ -33,10 +33,11 @@ def log_mean(results: Sequence[Result]) -> Mean:
     that happen to agree count for no more than their set-ups support (Knapp and Hartung, 2003).
     """
     runs = [Mean.of([math.log(ratio) for ratio in result.ratios]) for result in results]
-    if len(runs) == 1:
-        return runs[0]
-    between, within = Mean.of([run.value for run in runs]), fmean(run.variance for run in runs)
-    return replace(between, variance=max(between.variance, within / len(runs)))
+    found = runs[0]
+    if len(runs) > 1:
+        between, within = Mean.of([run.value for run in runs]), fmean(run.variance for run in runs)
+        found = replace(between, variance=max(between.variance, within / len(runs)))
+    return found.no_finer_than(results[0].objective.step)
 
 
 def _design(result: Result) -> list[object]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, variance
 from typing import Literal, Self
 
@@ -76,6 +76,14 @@ class Mean:
         parts = sum(each.variance**2 / each.freedom for each in (self, other))
         return Mean(self.value - other.value, both, both**2 / parts if parts else math.inf)
 
+    def no_finer_than(self, step: float) -> Self:
+        """For logarithms of figures that were rounded to this share. Repeats that all round
+        alike show no scatter, yet the truth can be a step away."""
+        if not (step and self.freedom):
+            return self
+        least = math.log1p(step) / replace(self, variance=1).margin()
+        return replace(self, variance=max(self.variance, least**2))
+
     @property
     def as_ratio(self) -> Estimate:
         """For a mean of logarithms."""
@@ -85,9 +93,9 @@ class Mean:
         return Estimate(ratio, low, high, self.p)
 
 
-def estimate(ratios: Sequence[float]) -> Estimate:
+def estimate(ratios: Sequence[float], step: float = 0) -> Estimate:
     """The geometric mean of positive values, with a 95% t-interval on their logarithms."""
-    return Mean.of([math.log(ratio) for ratio in ratios]).as_ratio
+    return Mean.of([math.log(ratio) for ratio in ratios]).no_finer_than(step).as_ratio
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:

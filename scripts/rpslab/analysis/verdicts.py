@@ -167,7 +167,7 @@ def _with_verdict(result: Result, valid: list[Pair], spoiled: list[list[str]]) -
     result = replace(
         result,
         ratios=ratios,
-        estimate=estimate(ratios) if ratios else None,
+        estimate=estimate(ratios, result.objective.step) if ratios else None,
         pairs=valid,
         solo={side: found[0] for side, found in alone.items() if found and not found[0].problems},
     )

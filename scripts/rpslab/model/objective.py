@@ -26,6 +26,7 @@ class Objective:
     value: Callable[[TrialValues], float]
     more_is_better: bool = False
     fair_in_duet: bool = False  # a duet pauses each arm, and a latency would count the pauses
+    step: float = 0  # the share to which a trial's figure is rounded
 
     def floor(self, percent: float) -> float:
         """The ratio at which B is this many percent worse."""
@@ -37,14 +38,18 @@ class Objective:
         return better / worse if worse else math.nan
 
 
+def _latency(name: str, words: str, percent: float) -> Objective:
+    return Objective(name, words, "us", lambda trial: trial.latency_us(percent), step=0.02)
+
+
 RATE = Objective("rate", "the rate", "requests/s", lambda trial: trial.rate, True, True)
-P99 = Objective("p99", "p99 latency", "us", lambda trial: trial.latency_us(99))
+P99 = _latency("p99", "p99 latency", 99)
 
 OBJECTIVES = {
     objective.name: objective
     for objective in (
         RATE,
-        Objective("p50", "median latency", "us", lambda trial: trial.latency_us(50)),
+        _latency("p50", "median latency", 50),
         P99,
         Objective("cpu", "CPU time per request", "us", lambda t: t.work_cpu_us, fair_in_duet=True),
     )

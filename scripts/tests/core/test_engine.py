@@ -56,6 +56,14 @@ def test_compare_finds_the_true_ratio(fake_lab):
     assert (row["verdict"], row["ratio"]) == ("faster", pytest.approx(1.25, rel=0.01))
 
 
+def test_latencies_that_round_alike_are_known_only_to_a_bucket(fake_lab, monkeypatch):
+    monkeypatch.setattr(fake_lab, "noise", lambda: 1)
+    words = ("compare", "--a", "app", "--b", "app", "--json", "--fail-below", "1")
+    row = json.loads(fake_lab.command(*words, objective="p50"))
+    assert (row["low"], row["high"]) == pytest.approx((1 / 1.02, 1.02), abs=1e-4)
+    assert row["gate"] == "undecided"
+
+
 def test_the_first_check_asks_for_the_traffic_files_request(fake_lab, monkeypatch, tmp_path):
     asked = set()
     monkeypatch.setattr(FakeGenerator, "check", lambda _, live: asked.add(live.arm.traffic.path))
