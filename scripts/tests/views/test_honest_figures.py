@@ -104,10 +104,10 @@ def test_the_home_page_claims_nothing_for_knobs_that_no_run_changed(home_table):
 
 def test_the_home_page_leads_with_a_repeated_result_and_its_cost(home_page, home_table):
     said = home_page.select_one(".rl-finding").text
-    assert "only while" not in said  # it gained most, but only one machine has measured it
+    assert "only while" not in said  # only one machine has measured it
     assert "But with 1 connection, it made the server 81% slower" in said
     [once] = [line for line in home_table[1:] if "only while" in line]
-    assert re.search(r"p99 latency rose from 6\.\d+ ms to 19\d ms", once)
+    assert re.search(r"p99 latency rose from 4\.\d+ ms to 17\d ms", once)
 
 
 def test_the_home_page_gives_each_tunings_risk(home_table):

@@ -13,8 +13,8 @@ from rpslab.views import Findings
 from rpslab.views.machines import certainty
 
 OTHER = {"mitigations": {"spectre_v2": "IBRS"}}
-# Two released runs, whose hosts have one name and different mitigations.
-FIRST, SECOND = "run-20261225-094631-b70b", "run-20261225-155041-ac91"
+# Two released runs, whose hosts have different mitigations.
+FIRST, SECOND = "run-20261225-094631-b70b", "run-20261227-062353-4d12"
 
 
 def measured(data, number, ratio, host=None, **given):
