@@ -23,7 +23,8 @@ def contents(folder: Path, pattern: str) -> str:
 
 def listing(folder: Path) -> str:
     """Names, sizes and times: cheaper than reading thousands of files once more."""
-    paths = sorted(f"{top}/{name}" for top, _, names in os.walk(folder) for name in names)
+    tree = (each for each in os.walk(folder, followlinks=True) if "__pycache__" not in each[0])
+    paths = sorted(f"{top}/{name}" for top, _, names in tree for name in names)
     return digest((path, (s := os.lstat(path)).st_size, s.st_mtime_ns) for path in paths)
 
 

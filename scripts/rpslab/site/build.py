@@ -6,33 +6,41 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
+from typing import cast
 
 from mkdocs.commands.build import build
 from mkdocs.commands.serve import serve
 from mkdocs.config import load_config
+from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import Abort, MkDocsException
+from mkdocs.utils import CountHandler
 
+from rpslab import caching
 from rpslab.chapters.catalog import Entry
 from rpslab.errors import LabError
 from rpslab.root import lab_root
 from rpslab.site.chapters import chapter_uri
 from rpslab.site.files import MARK
+from rpslab.site.plugin import LabPlugin
 from rpslab.store.runs import Run
 
 
 @contextmanager
-def _mkdocs(*talkative: str, quiet: bool = False) -> Iterator[None]:
-    """Show MkDocs's warnings, and the progress of the loggers named."""
+def _mkdocs(*talkative: str, quiet: bool = False) -> Iterator[CountHandler]:
+    """Show and count MkDocs's warnings, and show the progress of the loggers named."""
     os.environ.setdefault("NO_MKDOCS_2_WARNING", "1")
     handler, log = logging.StreamHandler(), logging.getLogger("mkdocs")
     log.setLevel(logging.WARNING)
     handler.setLevel(logging.ERROR if quiet else logging.INFO)
     for name in ("mkdocs.plugins.rpslab", *talkative):
         logging.getLogger(name).setLevel(logging.INFO)
+    faults = CountHandler(level=logging.WARNING)
     log.addHandler(handler)
+    log.addHandler(faults)
     try:
-        yield
+        yield faults
     except Abort:
         raise LabError("The site could not be built, for the reason above.") from None
     except MkDocsException as error:
@@ -41,6 +49,7 @@ def _mkdocs(*talkative: str, quiet: bool = False) -> Iterator[None]:
         raise LabError(f"The site could not be built or served: {error}.") from None
     finally:
         log.removeHandler(handler)
+        log.removeHandler(faults)
 
 
 @contextmanager
@@ -71,13 +80,34 @@ def site_folder(site_dir: str | Path | None) -> Path:
     return site
 
 
+def _sources(root: Path, data: Path, config: MkDocsConfig) -> list[object]:
+    """All that a build reads. A page may link to any file of the lab, and so publish it."""
+    folders = {data, *(root / name for name in ("data", "docs", "notebooks", "scripts", "server"))}
+    return [
+        [caching.listing(folder) for folder in sorted(folders)],
+        [path.read_bytes() for path in sorted(root.glob("[!.]*")) if path.is_file()],
+        [version(name) for name in ("mkdocs", "mkdocs-material", "mkdocs-jupyter", "plotly")],
+        [caching.own_code(), config.site_url, dict(config.extra)],
+    ]
+
+
 def build_site(data: Path, site_dir: str | Path | None = None) -> Path:
-    """Returns the home page."""
+    """Returns the home page. A site that is up to date, and had no fault, is left as it is."""
     root, site = lab_root(), site_folder(site_dir)
-    with _mkdocs(), _replacing(site) as fresh:
-        config = load_config(str(root / "mkdocs.yml"), site_dir=str(fresh))
+
+    def receipt() -> Path:
+        return root / ".cache" / "site" / caching.digest([sources, caching.listing(site)])
+
+    with _mkdocs() as faults:
+        config = load_config(str(root / "mkdocs.yml"), site_dir=str(site))
         config.extra["data"] = str(data)
-        build(config)
+        sources = _sources(root, data, config)
+        if not receipt().exists():
+            with _replacing(site) as fresh:
+                config.site_dir = str(fresh)
+                build(config)
+            if not (faults.get_counts() or cast(LabPlugin, config.plugins["rpslab"]).left_out):
+                caching.keep(receipt(), b"")
     return site / "index.html"
 
 

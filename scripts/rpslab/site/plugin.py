@@ -104,6 +104,10 @@ class LabPlugin(BasePlugin):  # type: ignore[type-arg,no-untyped-call]
         self._links = self._rewriter.links = Links(self._root, self._data, pages, url)
         return files
 
+    @property
+    def left_out(self) -> dict[str, str]:
+        return self._contents.left_out
+
     def _is_passed_over(self, file: File) -> bool:
         return bool(self._only) and file.src_uri != f"chapters/{self._only}.md"
 

@@ -348,6 +348,24 @@ def test_only_an_edited_notebook_is_replayed_and_its_failure_is_named(lab, site,
     assert built.returncode != 0
 
 
+def test_a_site_is_built_again_only_after_a_change_or_a_fault(tmp_path):
+    shutil.copytree(lab_root() / "docs/assets", tmp_path / "docs/assets")
+    shutil.copytree(lab_root() / "data/published", tmp_path / "data/published")
+    shutil.copy(lab_root() / "mkdocs.yml", tmp_path)
+    (tmp_path / "notebooks").mkdir()
+    page = tmp_path / "docs/notes.md"
+
+    def builds():
+        return ["Replaying" in run_lab("site", cwd=tmp_path).stderr for _ in range(2)]
+
+    page.write_text("# Notes")
+    assert builds() == [True, False]
+    (tmp_path / "site/notes.html").unlink()
+    assert builds() == [True, False]
+    page.write_text("# Notes\n\n[Dead](nowhere.md)")
+    assert builds() == [True, True]
+
+
 def test_a_folder_with_other_files_is_not_emptied(tmp_path):
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(LabError, match="would delete"):
