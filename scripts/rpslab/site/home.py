@@ -128,7 +128,7 @@ def _table(rows: pd.DataFrame, rounds: dict[str, Entry], lab: Tables) -> View:
         costs = harms(name, lab, each.server.iloc[0]) if len(each) else []
         said = [*(f"{harm.words}." for harm in costs), entry.round.risk, baseline(entry.round)]
         if unchanged := never_set(name, lab, each):
-            said.append(f"Our machines could not test one part: {unchanged}.")
+            said.append(f"Our machines could not test changing {unchanged}.")
         words = "not measured" if found == "skipped" else machines.OUTCOMES.get(found, found)
         lines.append(
             [

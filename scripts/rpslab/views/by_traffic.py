@@ -76,13 +76,24 @@ def _answer(effects: pd.DataFrame, sure: pd.DataFrame) -> View:
     return finding(strong(said[0]), *(f" {each}" for each in said[1:]))
 
 
+def _from_another_run(found: ChapterData) -> View:
+    """The default run tries only full load, and must not hide what is known of other traffic."""
+    how = f"scripts/lab run {found.round.name} measures it."
+    under = found.effects.comparison.astype(str).str.contains("-under-")
+    if not under.any():
+        return note(f"This run has no other traffic. {how}")
+    (run,) = found.every_run.alone(found.effects.run[under].max()).opened
+    said = note(f"This run has no other traffic, so here is the newest that has. {how}")
+    return said + comparisons(ChapterData(run, found.round))
+
+
 def comparisons(found: ChapterData) -> View:
     """The round's own comparison, and each that has `-under-` in its name."""
     rows, round = found.comparisons, found.round
     under = rows.comparison.astype(str).str.contains("-under-")
     if not under.any() or (headline.no_claim(found) and not round.knobs):
         if round.knobs and found.run:
-            return note(f"This run has no other traffic. scripts/lab run {round.name} measures it.")
+            return _from_another_run(found)
         return note("Not measured yet.") if round.knobs else headline.status(found)
 
     rows = rows[under | (rows.role == "round")]
@@ -99,12 +110,15 @@ def comparisons(found: ChapterData) -> View:
 def line_effects(found: ChapterData) -> pd.DataFrame:
     """Empty unless the run may claim something."""
     rows = found.tables.real(found.tables.line_effects)
-    return rows.assign(change=[*map(_line_name, rows.key, rows.value)])
+    tunings = found.tables.candidates.query("source == 'round'")
+    actions = dict(zip(tunings.key, tunings.label, strict=True))
 
+    def name(key: str, value: str) -> str:
+        """Short enough for a chart."""
+        action = str(actions.get(key, "")).removesuffix(f" ({key})")
+        return action or f"{key.rpartition('.')[2]} = {value}"
 
-def _line_name(key: str, value: str) -> str:
-    """Short enough for a chart. One of the lab's own tunings has a name with no dot."""
-    return f"{key.rpartition('.')[2]} = {value}" if "." in key or " " not in value else key
+    return rows.assign(change=[*map(name, rows.key, rows.value)])
 
 
 def lines(found: ChapterData, alone: bool = True) -> View:

@@ -14,8 +14,10 @@ from rpslab import load
 from rpslab.analysis.edits import edited
 from rpslab.chapters.catalog import read_catalog
 from rpslab.site import headlines, home, runs
+from rpslab.views import Findings
 from rpslab.views.machines import certainty
 
+DEFAULT = "run-20270101-110820-531a"
 LADDER, NGINX = "run-20261227-062353-4d12", "run-20261227-053848-319d"
 
 
@@ -97,7 +99,7 @@ def test_the_p99_guards_ratio_is_of_p99(stored):
 
 def test_the_home_page_claims_nothing_for_knobs_that_no_run_changed(home_table):
     lines = home_table
-    assert any("could not test one part: audit" in line for line in lines)
+    assert any("could not test changing audit" in line for line in lines)
     assert any(re.search("could not test .*vm.swappiness", line) for line in lines)
     assert not re.search("auditing and|memory sysctls", " ".join(lines))
 
@@ -148,3 +150,20 @@ def test_a_round_is_not_called_edited_for_how_a_variants_path_was_stored(stored,
     [round] = [entry.round for entry in read_catalog() if entry.name == chapter]
     run = stored.showing(chapter)[0]
     assert not any(edited(round, each.plan) for each in run.experiments(chapter))
+
+
+def shown(stored, chapter, run):
+    [round] = [entry.round for entry in read_catalog() if entry.name == chapter]
+    return Findings(stored.alone(run).opened[0], round)
+
+
+def test_a_run_at_full_load_alone_does_not_hide_the_other_traffic(stored):
+    said = str(shown(stored, "congestion-control", DEFAULT).by_traffic())
+    assert "the newest that has" in said
+    assert "lossy" in said
+
+
+def test_a_searchs_chart_names_each_tuning_by_its_action(stored):
+    said = str(shown(stored, "tune", DEFAULT).lines_by_traffic())
+    assert "Remove the firewall's rules" in said
+    assert "=none" not in said
