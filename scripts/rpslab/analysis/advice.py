@@ -10,11 +10,12 @@ from rpslab.analysis.verdicts import Result
 from rpslab.model.catalogue import policy_reason, protection_lost
 from rpslab.model.objective import RATE
 from rpslab.model.setting import Setting
-from rpslab.store.records import Decision, StoredCandidate, StoredTraffic
+from rpslab.store.records import Decision, StoredCandidate, StoredSetting, StoredTraffic
 from rpslab.store.runs import Run
 
 Consent = Callable[[str], bool]  # to a risky candidate, by its key
 
+_BULK_RISK = "Receiving uploads, or large replies from a database, can take far more CPU time."
 _GUARDED = {"light-load": "the rate with one connection", "p99": "p99 latency"}
 
 
@@ -88,8 +89,8 @@ def _reviewed(each: StoredCandidate, decision: Decision, load: StoredTraffic) ->
         unmeasured: dict[str, object] = {"ratio": None, "low": None, "high": None, "knobs": []}
         return each.model_copy(update={**untried, **unmeasured})
     risks = [each.risk]
-    if too_short and each.status != "not-exercised":
-        risks.append(long_paths.RISK)
+    if each.status != "not-exercised" and not is_line(each):
+        risks += unmeasured_risks(each.knobs, load.delay_ms, load.loss_percent)
     if BATCHING in action(each) and "light-load" in _lifted_guards(decision):
         risks.append("It can make a quiet server several times slower.")
     return each.model_copy(update={"risk": " ".join(filter(None, risks))})
@@ -151,6 +152,15 @@ def _lifted_guards(decision: Decision) -> list[str]:
 def _lifted(decision: Decision) -> str:
     unchecked = " or ".join(_GUARDED.get(name, name) for name in _lifted_guards(decision))
     return unchecked and f"Guards were lifted in this search, so nothing checked {unchecked}."
+
+
+def unmeasured_risks(
+    knobs: Sequence[Setting | StoredSetting], delay_ms: float = 0, loss_percent: float = 0
+) -> list[str]:
+    """What these settings can cost under other traffic than they were measured with."""
+    too_short = long_paths.needs_a_longer_path([k.key for k in knobs], delay_ms, loss_percent)
+    no_merging = "offload generic-receive-offload=off" in map(str, knobs)
+    return [long_paths.RISK] * too_short + [_BULK_RISK] * no_merging
 
 
 def advice_from_search(

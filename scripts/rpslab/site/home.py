@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from rpslab import charts, views
+from rpslab.analysis.advice import unmeasured_risks
 from rpslab.analysis.pooling import is_smoke
 from rpslab.analysis.tables import OUR_SERVER, Tables
 from rpslab.chapters.catalog import Entry
@@ -126,7 +127,8 @@ def _table(rows: pd.DataFrame, rounds: dict[str, Entry], lab: Tables) -> View:
         each = machines.judged(every)
         found = machines.outcome(each) if len(each) else next(iter(every.verdict), "skipped")
         costs = harms(name, lab, each.server.iloc[0]) if len(each) else []
-        said = [*(f"{harm.words}." for harm in costs), entry.round.risk, baseline(entry.round)]
+        risks = [entry.round.risk, *unmeasured_risks(entry.round.knobs)]
+        said = [*(f"{harm.words}." for harm in costs), *risks, baseline(entry.round)]
         if unchanged := never_set(name, lab, each):
             said.append(f"Our machines could not test changing {unchanged}.")
         words = "not measured" if found == "skipped" else machines.OUTCOMES.get(found, found)

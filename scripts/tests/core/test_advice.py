@@ -44,6 +44,17 @@ def test_advice_names_each_action_with_its_risk():
     assert not re.search("Keep|Drop|netfilter", summary)
 
 
+def test_switching_gro_off_is_exported_only_with_consent(tmp_path):
+    def is_switched_off(folder, *consent):
+        lab("export", "run-20270101-110820-531a", "--out", tmp_path / folder, *consent)
+        script = (tmp_path / folder / "rpslab-tune.sh").read_text()
+        assert "Receiving uploads" in script.replace("\n# ", " ")
+        return bool(re.search(r"^ *change .*generic-receive-offload", script, re.MULTILINE))
+
+    assert not is_switched_off("plain")
+    assert is_switched_off("agreed", "--consent", "gro")
+
+
 def test_a_search_without_guards_says_so_and_switches_nothing_on(tmp_path):
     said = lab("export", UNGUARDED, "--out", tmp_path).stdout
     script = (tmp_path / "rpslab-tune.sh").read_text()
