@@ -25,6 +25,10 @@ INDIRECT_EFFECTS = (
     "what stays in the processor's caches, and how many requests are served in one batch. The "
     "lab does not measure those."
 )
+STEPS_ADD_UP = (
+    "A row that names one tuning shows what it adds once the earlier tunings are on. That can "
+    "differ from its gain alone, which its own chapter gives."
+)
 
 
 def results(found: ChapterData) -> View:
@@ -109,6 +113,8 @@ def conditions(found: ChapterData) -> View:
         shown = rows[["what", "machine", *ESTIMATE, "runs", "cited"]]
         title = "On every machine. Lines are 95% intervals, and figures span the machines"
         figure = charts.forest(shown, "what", by="machine")
+        if found.round.climb:
+            view = note(STEPS_ADD_UP) + view
         view = chart(figure, shown, title, machines.origins(rows)) + view
     return view + conditions_view(found.run, found.round.name)
 

@@ -233,3 +233,14 @@ def test_the_ladders_comparisons_go_by_their_chapters_titles():
     title = find_chapter(read_catalog(), "gro").title
     assert found.in_words("step-gro") == title
     assert found.in_words("without-gro") == f"All but: {title}"
+
+
+@pytest.mark.parametrize("climb", [True, False])
+def test_only_the_ladder_says_that_its_rows_build_on_each_other(tmp_path, climb):
+    for number, kernel in enumerate(["6.1", "7.0"], 1):
+        made = MadeUpRun(tmp_path, number, host={"kernel": kernel})
+        made.compare("all-together", "step-gro", 1.1, role="step", subject="gro")
+    chapter = parse_round({"name": "all-together", "climb": climb})
+    shown = Findings(made.run, chapter).conditions()
+    assert figures(shown)
+    assert ("once the earlier tunings are on" in str(shown)) == climb
