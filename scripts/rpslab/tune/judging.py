@@ -23,6 +23,8 @@ from rpslab.tune.stages import LinesByTraffic, Members, Stages
 SMALL_EFFECT = 0.05
 # In one rough trial, a line this slow would move the bottleneck and hide the others' effects.
 RUINOUS_RATIO = 0.5
+# Too seldom to condemn a line by itself, but it bears out a harm that was found otherwise.
+SOMETIMES_FAILS = ("inconclusive", "requests failed with it in some repeats")
 
 
 LineOutcome = Estimate | tuple[str, str]  # a figure; or a verdict, and what to say in place of one
@@ -156,7 +158,7 @@ class LineJudge:
         if self.stages.traffic_is_given:
             return ""
         kinds, facts = meant_for(line), known(line.key)
-        tried = {each.traffic for each in line.effects if each.ratio or each.verdict == "slower"}
+        tried = {e.traffic for e in line.effects if e.ratio or e.verdict == "slower" or _erratic(e)}
         if kinds and kinds[0] not in tried:
             lacking = f"it got no verdict under {kinds[0]}, the traffic that it is meant for"
             return self.stages.why_not_sent(kinds[0]) or lacking
@@ -171,11 +173,12 @@ class LineJudge:
         effect = Estimate(shown.ratio, shown.low, shown.high) if shown.ratio else None
         line.settle(status, trade(line.effects), effect)
         untried = self._why_not_tried(line)
+        idle = status == "no-detectable-effect" and not any(map(_erratic, line.effects))
         if status == "harms" and (why := self._why_left_alone(line)):
             line.add(f"It is left in, since {why}.")
-        elif status == "no-detectable-effect" and (why := unreached(line, self.trials)):
+        elif idle and (why := unreached(line, self.trials)):
             line.settle("not-exercised", why, effect)
-        elif status == "no-detectable-effect" and untried:
+        elif idle and untried:
             line.status = "not-exercised"
             line.add(f"That says little, since {untried}.")
 
@@ -200,14 +203,27 @@ class LineJudge:
     def _acquitted(self, accused: Members, rest: Members) -> list[Candidate]:
         """A line goes only if fresh set-ups show its harm again, on top of the lines that stay."""
         stay = []
+        sound = [line for line in rest if line.status != "harms"]  # one harm can hide another
         self.evidence.expect(self.stages.likely_after([]))
-        for found in self._each(self._by_worst_traffic(accused), rest, "drop"):
+        for found in self._each(self._by_worst_traffic(accused), sound, "drop"):
             for line, outcome in found.items():
-                again = verdict_of(outcome) if isinstance(outcome, Estimate) else outcome[0]
-                if again != "slower":
-                    line.add("It is left in, since it showed no harm on top of your other lines.")
+                if why := _why_not_borne_out(outcome):
+                    line.add(f"It is left in, since {why}.")
                     stay.append(line)
         return stay
+
+
+def _erratic(effect: StoredEffect) -> bool:
+    return (effect.verdict, effect.note) == SOMETIMES_FAILS
+
+
+def _why_not_borne_out(outcome: LineOutcome) -> str:
+    verdict = verdict_of(outcome) if isinstance(outcome, Estimate) else outcome[0]
+    if verdict == "slower" or outcome == SOMETIMES_FAILS:
+        return ""
+    if isinstance(outcome, Estimate) or verdict == "faster":
+        return "it showed no harm on top of your other lines"
+    return f"a second test, on top of your other lines, gave no verdict ({outcome[1]})"
 
 
 def _keeps_clients_out(line: Candidate, screen: Screen) -> bool:
@@ -223,13 +239,19 @@ def _keeps_clients_out(line: Candidate, screen: Screen) -> bool:
 
 
 def _outcome(result: Result) -> LineOutcome:
-    experiment = result.experiment
-    trials = [each for setup in experiment.setups for each in readings(experiment, setup)]
-    a, b = ([r for r in trials if r.arm.name == arm.name] for arm in (result.a, result.b))
-    for failing, sound, verdict, how in (
-        (b, a, "slower", "fail"),
-        (a, b, "faster", "stop failing"),
-    ):
-        if failing and all(r.failures() for r in failing) and not any(r.problems for r in sound):
-            return verdict, f"requests {how}"
-    return result.estimate if result.judged and result.estimate else (result.verdict, result.reason)
+    repeats = [readings(result.experiment, setup) for setup in result.experiment.setups]
+
+    def fails_alone(arm: str, other: str) -> float:
+        """The share of repeats in which its requests failed, if the other arm was always sound."""
+        if not repeats or any(r.problems for each in repeats for r in each if r.arm.name == other):
+            return 0
+        return fmean(any(r.failures() for r in each if r.arm.name == arm) for each in repeats)
+
+    with_it = fails_alone(result.b.name, result.a.name)
+    if with_it > 0.5:
+        return "slower", "requests fail"
+    if fails_alone(result.a.name, result.b.name) > 0.5:
+        return "faster", "requests stop failing"
+    if result.judged and result.estimate:
+        return result.estimate
+    return SOMETIMES_FAILS if with_it else (result.verdict, result.reason)

@@ -1,5 +1,6 @@
 """A search's decisions, on trials with made-up figures. Its plans and files are real."""
 
+import json
 import math
 import random
 import subprocess
@@ -35,7 +36,8 @@ def words_for(arm):
 @pytest.fixture
 def searched(session, monkeypatch):
     """`worth` gives an arm's rate over stock's, from what it has and its load.
-    `masking` is an option, and another that it switches off. `late` is a set-up that overruns."""
+    `masking` is an option, and another that it switches off. `late` is a set-up that overruns.
+    `fails` says whether an arm gets errors in a set-up, too few to show in its figure."""
 
     def run(
         worth,
@@ -44,6 +46,7 @@ def searched(session, monkeypatch):
         masking=("", ""),
         check_noise=0.01,
         late=None,
+        fails=lambda has, load, setup: False,
         rounds=(),
         **given,
     ):
@@ -74,6 +77,10 @@ def searched(session, monkeypatch):
                         took = [[round(1e10 / rates[name]), 100]]
                         figures = Figures(duration_us=seconds * 1e6, requests=100, histogram=took)
                         files[f"{name}.wrk.txt"] = figures.line
+                    if fails(has[name], arm.traffic, setup.name):
+                        figures = json.loads(files[f"{name}.wrk.txt"].removeprefix("rpslab: "))
+                        figures["errors"] = {"status": 1 + figures["requests"] // 500}
+                        files[f"{name}.wrk.txt"] = Figures(**figures).line
                 folders[setup.folder] = files
             return folders
 
@@ -277,6 +284,50 @@ def test_a_line_whose_harm_the_other_lines_undo_stays(judged):
 
     line, _ = judged(worth, [LINES[1], LINES[3]]).candidates
     assert (line.status, line.kept) == ("harms", True)
+
+
+PORTS = "net.ipv4.ip_local_port_range"
+FEW_PORTS, SHORT_QUEUE = f"{PORTS} = 40000 40099", "net.core.somaxconn = 128"
+
+
+def in_repeats(word, **repeats):
+    """Under each kind of traffic, it fails in that many of the first repeats."""
+
+    def fails(has, load, setup):
+        number = int(setup.removeprefix("setup-")) if setup.startswith("setup-") else 1
+        return word in has and number <= repeats.get(load.kind.replace("-", "_"), 0)
+
+    return fails
+
+
+@pytest.mark.parametrize(
+    ("full_load", "churn", "kept"), [(6, 5, False), (6, 2, False), (0, 4, False), (0, 2, True)]
+)
+def test_a_line_need_not_break_every_repeat_to_go(judged, full_load, churn, kept):
+    fails = in_repeats(PORTS, full_load=full_load, churn=churn)
+    (line, _) = judged(product(), [FEW_PORTS, LINES[3]], fails=fails).candidates
+    assert line.kept == kept
+    assert "requests fail" in line.reason.lower()
+
+
+def test_a_harmful_line_that_is_left_in_hides_no_other_lines_harm(judged):
+    def worth(has, load):
+        return 0.1 if load.kind == "burst" and "net.core.somaxconn" in has else 1
+
+    given = {"server_cmd": SERVER, "large_path": ""}
+    fails = in_repeats("reno", full_load=6, burst=6)
+    reno, queue = judged(worth, [LINES[1], SHORT_QUEUE], fails=fails, **given).candidates
+    assert (reno.status, reno.kept) == ("harms", True)
+    assert (queue.status, queue.kept) == ("harms", False)
+
+
+def test_a_second_look_with_no_verdict_is_not_called_harmless(judged):
+    fails = in_repeats(TIMESTAMPS, burst=6)  # which only the second look tries it under
+    worth = by_traffic("net.core.somaxconn", burst=0.1)
+    queue, _ = judged(worth, [SHORT_QUEUE, LINES[3]], fails=fails).candidates
+    assert (queue.status, queue.kept) == ("harms", True)
+    assert "gave no verdict" in queue.reason
+    assert "no harm" not in queue.reason
 
 
 def test_bbr_is_not_dropped_apart_from_its_fq(judged):
