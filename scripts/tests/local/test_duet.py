@@ -1,6 +1,8 @@
 """A duet's arms take turns, and wrk naps. 31-method measures what that buys."""
 
 import itertools
+import os
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -43,25 +45,28 @@ def test_the_arms_take_turns(session, tmp_path, monkeypatch, kind):
     assert 8 < turns < 4 * 1000 * session.options.load.duration / duet.TURN_MS
 
 
-def test_a_turn_lasts_until_the_servers_system_call_has_returned(tmp_path, monkeypatch):
-    """Otherwise a server that makes long calls, as on io_uring, works in its rival's time."""
+@pytest.mark.parametrize("slow_to_stop", ["server", "load"])
+def test_a_turn_lasts_until_the_whole_arm_has_stopped(tmp_path, monkeypatch, slow_to_stop):
+    """Otherwise it works in its rival's time, and a server differs from itself by a few percent."""
     monkeypatch.setattr(conductor, "LONGEST_CALL_SECONDS", 30)
     (tmp_path / "tally").write_bytes(bytes(4096))
     long_calls = (
-        "import mmap; print(flush=True)\n"
+        "import mmap, os; print(os.getpid(), flush=True)\n"
         "while True: mmap.mmap(-1, 1 << 27, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()"
     )
+    under_timeout = ["timeout", "--foreground", "60", sys.executable, "-c", long_calls]  # as wrk is
     start = partial(subprocess.Popen, start_new_session=True, stdout=subprocess.PIPE)
-    with start(["sleep", "60"]) as load, start([sys.executable, "-c", long_calls]) as server:
+    with start(["sleep", "60"]) as idle, start(under_timeout) as leader:
         try:
-            server.stdout.readline()
-            player = conductor.Player(str(tmp_path / "tally"), load.pid, server.pid)
+            slow = int(leader.stdout.readline())
+            pids = {"server": (idle.pid, slow), "load": (leader.pid, idle.pid)}[slow_to_stop]
+            player = conductor.Player(str(tmp_path / "tally"), *pids)
             for _ in range(5):
                 player.play(0.01, drain=0)
-                assert not conductor.is_running(server.pid)
+                assert not conductor.is_running(slow)
         finally:
-            load.kill()
-            server.kill()
+            idle.kill()
+            os.killpg(leader.pid, signal.SIGKILL)
 
 
 def test_a_stall_at_the_end_counts_and_the_loads_own_start_and_end_do_not():

@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -35,10 +36,26 @@ def is_running(pid: int) -> bool:
     return False
 
 
+def running_after(seconds: float, pids: Sequence[int]) -> list[int]:
+    """Waits that long at most for the processes to stop or sleep. Returns those that have not."""
+    give_up = time.monotonic() + seconds
+    while (busy := list(filter(is_running, pids))) and time.monotonic() < give_up:
+        time.sleep(0.00005)
+    return busy
+
+
+def members(group: int) -> Iterator[int]:
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with suppress(OSError):
+            if os.getpgid(pid) == group:
+                yield pid
+
+
 class Player:
     def __init__(self, tally: str, wrk_group: int, *server: int) -> None:
         self.tally = os.open(tally, os.O_RDONLY)
         self.wrk = [-wrk_group]  # to kill(2), a negative number is a process group
+        self.wrk_pids: list[int] = []
         self.server = server
         self.server_groups: set[int] = set()
         for pid in server:
@@ -54,18 +71,14 @@ class Player:
     def pause(self, drain: float) -> None:
         if drain:
             send(signal.SIGSTOP, self.wrk)
-        self.stopped = self._busy_after(drain) if drain else list(self.server_groups)
+        self.stopped = running_after(drain, self.server) if drain else list(self.server_groups)
         send(signal.SIGSTOP, self.stopped)
         # It stops only once its system call returns, and one call to io_uring can take over a
         # millisecond. That time must come out of its own turn.
-        self._busy_after(LONGEST_CALL_SECONDS)
+        running_after(LONGEST_CALL_SECONDS, self.server)
         send(signal.SIGSTOP, self.wrk)  # last, so that the server's next turn begins with work
-
-    def _busy_after(self, seconds: float) -> list[int]:
-        give_up = time.monotonic() + seconds
-        while (busy := list(filter(is_running, self.server))) and time.monotonic() < give_up:
-            time.sleep(0.00005)
-        return busy
+        # The signal goes to its main thread, and the others send on until that one gets a CPU.
+        running_after(LONGEST_CALL_SECONDS, self.wrk_pids)
 
     def play(self, turn: float, drain: float) -> str:
         """Returns the counters at the start. It reads them once the arm runs, so no CPU waits."""
@@ -74,8 +87,10 @@ class Player:
         at_start = counters()
         time.sleep(max(end - time.monotonic(), 0))
         if not (self.wrk and Path(f"/proc/{-self.wrk[0]}").exists()):
-            self.wrk = []  # it has ended, and its pid is anyone's now
+            self.wrk, self.wrk_pids = [], []  # it has ended, and its pids are anyone's now
         else:
+            if not self.tallies[-1]:  # it may still have been starting
+                self.wrk_pids = list(members(-self.wrk[0]))
             self.tallies.append(sum(memoryview(os.pread(self.tally, 4096, 0)).cast("q")))
         self.pause(drain)
         self.overrun = time.monotonic() - end
