@@ -1,6 +1,7 @@
 """`doctor`: what a host can do, and how to let it do more."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import click
@@ -30,6 +31,8 @@ def _programs() -> Iterator[Finding]:
         yield name, f"missing, so {TOOLS[name].without or 'nothing can be measured'}"
     if missing and install_command(missing):
         yield "to install", f"`scripts/lab run` offers to, or as root: {install_command(missing)}"
+    if vital := [name for name in missing if not TOOLS[name].without]:
+        raise LabError(f"The other checks need {', '.join(vital)}. Install that, and ask again.")
 
 
 def _testbed(options: Options) -> Iterator[Finding]:
@@ -64,9 +67,7 @@ def doctor(**flags: Any) -> None:
     options = shared.options_from(flags)
     findings: list[Finding] = []
     try:
-        if options.can.on_this_machine:
-            findings += _programs()
-        for finding in _testbed(options):
+        for finding in chain(_programs() if options.can.on_this_machine else (), _testbed(options)):
             findings.append(finding)  # one by one, to keep those before a failure
     finally:
         if findings:

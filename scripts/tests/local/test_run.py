@@ -150,6 +150,16 @@ def test_plan_shows_changes_and_risks_and_doctor_shows_what_can_run():
 
 
 @pytest.mark.quick
+def test_doctor_on_a_bare_machine_says_what_to_install(tmp_path):
+    (tmp_path / "gcc").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "gcc").chmod(0o755)
+    done = lab("doctor", check=False, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert done.returncode == 1
+    assert "libc6-dev" in done.stdout
+    assert "The other checks need gcc" in done.stderr
+
+
+@pytest.mark.quick
 def test_a_wrong_chapter_or_parameter_is_refused():
     assert "Did you mean netfilter?" in refusal("run", "netfliter")
     assert "Did you mean duration?" in refusal("run", "-p", "duraton", "1")
