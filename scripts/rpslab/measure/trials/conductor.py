@@ -45,7 +45,7 @@ def running_after(seconds: float, pids: Sequence[int]) -> list[int]:
 
 
 def members(group: int) -> Iterator[int]:
-    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+    for pid in (int(folder.name) for folder in Path("/proc").glob("[0-9]*")):
         with suppress(OSError):
             if os.getpgid(pid) == group:
                 yield pid
