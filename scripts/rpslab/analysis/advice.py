@@ -131,14 +131,16 @@ def _instruction(each: StoredCandidate, decision: Decision) -> str:
 
 
 def _figure(result: Result) -> str:
-    return str(result.estimate) if result.judged else f"{result.verdict} ({result.reason})"
+    if result.judged and result.estimate:
+        return str(result.estimate.as_change_of(result.objective))
+    return f"{result.verdict} ({result.reason})"
 
 
 def _gains(results: Mapping[str, Result]) -> str:
     """The other yardsticks are among the run's results."""
     if not (chosen := results.get("confirmed")):
         return ""
-    what = "the peak rate" if chosen.objective is RATE else f"speed ({chosen.objective.words})"
+    what = "the peak rate" if chosen.objective is RATE else chosen.objective.words
     said = f"Measured again, the kept settings together changed {what} by {_figure(chosen)}."
     if "against-file" in results:
         said += f" Against your whole file, the change was {_figure(results['against-file'])}."

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean, variance
 from typing import Literal, Self
 
+from rpslab.model.objective import Objective
+
 ALPHA = 0.05
 
 
@@ -22,8 +24,10 @@ class Estimate:
         ratio, *ends = (f"{round(each, 4) - 1:+.1%}" for each in figures if each is not None)
         return f"{ratio} (95% interval {' to '.join(ends)})" if ends else ratio
 
-    @property
-    def inverse(self) -> "Estimate":
+    def as_change_of(self, objective: Objective) -> "Estimate":
+        """A gain, as a change in the figure itself: a time that is twice as good has halved."""
+        if objective.more_is_better:
+            return self
         return Estimate(
             1 / self.ratio, self.high and 1 / self.high, self.low and 1 / self.low, self.p
         )

@@ -4,6 +4,7 @@ from rpslab.analysis.screening import Screen
 from rpslab.analysis.statistics import Estimate, holm
 from rpslab.analysis.verdicts import judge
 from rpslab.errors import LabError
+from rpslab.model.objective import RATE, Objective
 from rpslab.tune.candidate import Candidate
 from rpslab.tune.evidence import Evidence
 from rpslab.tune.reach import unreached
@@ -20,6 +21,11 @@ def without(members: Members, gone: Candidate) -> list[Candidate]:
 def _with(members: Members, added: Candidate) -> list[Candidate]:
     others = [each for each in members if not each.excludes(added)]
     return list(dict.fromkeys([*others, *added.needs, added]))
+
+
+def _in_words(gain: Estimate, objective: Objective) -> str:
+    change = gain.as_change_of(objective)
+    return str(change) if objective is RATE else f"a change in {objective.words} of {change}"
 
 
 def _masks(one: Candidate, other: Candidate, screen: Screen) -> bool:
@@ -93,7 +99,7 @@ class Chooser:
         stands = holm([effects[each.name].p or 0 for each in pool])
         for each, sure in zip(pool, stands, strict=True):
             effect = effects[each.name]
-            said = f"{effect} in the screen"
+            said = f"{_in_words(effect, screen.objective)} in the screen"
             if sure:
                 each.settle("helps" if effect.ratio > 1 else "harms", said, effect)
             elif why := unreached(each, screen.trials):
@@ -115,11 +121,9 @@ class Chooser:
             ]
             for each, stored in zip(doubted, self.evidence.gather(checks), strict=True):
                 result, then = judge(stored)[0], screened[each]
+                first = f"{_in_words(then, result.objective)} in the screen"
                 if not (result.judged and (now := result.estimate) and now.high):
-                    stays, said = (
-                        each in sure,
-                        f"{then} in the screen, and its check was {result.verdict}",
-                    )
+                    stays, said = each in sure, f"{first}, and its check was {result.verdict}"
                     now = each.settle(each.status, said, then).effect or then
                 else:
                     # A sure gain stands unless the set contradicts it.
@@ -127,7 +131,8 @@ class Chooser:
                         each in sure and now.high >= then.ratio > 1
                     )
                     status = "harms" if result.verdict == "slower" else "no-detectable-effect"
-                    said = f"{then} in the screen, and {now} on top of the rest of the set"
+                    on_top = now.as_change_of(result.objective)
+                    said = f"{first}, and {on_top} on top of the rest of the set"
                     shown = then if stays and result.verdict != "faster" else now
                     each.settle("helps" if stays else status, said, shown)
                 if not stays:

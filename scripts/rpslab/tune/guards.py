@@ -64,7 +64,7 @@ def judged(
         said["outcome"] = "held"
     elif found.against(1) == "below":
         said["outcome"] = "breached"
-    change = found if guard.objective.more_is_better else found.inverse  # of the figure itself
+    change = found.as_change_of(guard.objective)
     said["reason"] = f"The set changed {guard.what} by {change}."
     return record.model_copy(update=said | change.rounded)
 

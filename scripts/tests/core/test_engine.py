@@ -1,6 +1,7 @@
 """Whole commands against a made-up server, whose true figures are known."""
 
 import json
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -90,6 +91,14 @@ def test_a_new_objective_decides_a_comparison(fake_lab, p999):
 
 def test_a_new_objective_decides_a_search(fake_lab, p999):
     assert tune(fake_lab, objective=p999) == (["cache"], pytest.approx(2, rel=0.01))
+
+
+def test_a_search_says_that_a_time_which_halved_has_fallen(fake_lab, monkeypatch):
+    monkeypatch.setattr(fake_lab, "noise", lambda: 1)
+    words = ("tune", "--server-cmd", "app --cache {cache}", "--try", "cache=1,2", "--no-site")
+    said = " ".join(fake_lab.command(*words, objective="p99").split())
+    assert re.search(r"A change in p99 latency of -(49|50)\.\d% .* in the screen", said)
+    assert re.search(r"together changed p99 latency by -(49|50)\.\d%", said)
 
 
 @pytest.fixture
