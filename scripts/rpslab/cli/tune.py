@@ -35,7 +35,7 @@ from rpslab.tune.candidate import Candidate
 from rpslab.tune.export.annotated import OWN_FILES, annotated_files
 from rpslab.tune.export.files import FORMATS, export_files, write_files
 from rpslab.tune.files.privacy import shown_key
-from rpslab.tune.reach import meant_for
+from rpslab.tune.reach import meant_for, only_raises
 from rpslab.tune.reading import read_candidates, tuning_files
 from rpslab.tune.search import Search
 from rpslab.tune.stages import Stages
@@ -143,6 +143,8 @@ def _to_be_tried(planner: Planner, entry: Entry) -> list[Candidate]:
         line.add(f"It would be tried under: {', '.join(kinds)}.")
         for why in filter(None, map(stages.why_not_sent, meant_for(line))):
             line.add(f"Not where it is meant to act, since {why}.")
+    for line in filter(only_raises, stages.machine_wide):
+        line.add("A search here can still show that today's limit is never reached.")
     return found
 
 

@@ -47,6 +47,13 @@ def test_a_dry_run_gives_every_line_a_status(file):
     }
 
 
+@pytest.mark.parametrize(("value", "can_be_settled"), [(99_000_000, True), (1, False)])
+def test_a_dry_run_says_which_machine_wide_lines_need_no_other_host(file, value, can_be_settled):
+    file.write_text(f"net.core.netdev_max_backlog = {value}\n")
+    (line,) = dry_run("--from", file)["candidates"]
+    assert ("A search here can still show" in line["reason"]) == can_be_settled
+
+
 def test_a_profiles_bounds_and_includes_are_honoured_and_reported(tmp_path):
     profile = (
         "[main]\ninclude=other\n[sysctl]\nnet.core.somaxconn=>10\nnet.ipv4.tcp_fin_timeout=<9\n"
