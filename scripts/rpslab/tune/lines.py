@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 
 from rpslab.errors import LabError
 from rpslab.measure.knobs.kinds import effective, knob_for
@@ -18,6 +17,9 @@ from rpslab.tune.files.privacy import HIDDEN, safe_value, shown_key, without_val
 REMOVED = {key: each.removed for key, each in catalogue().items() if each.removed}
 
 _NEEDS_HOST = "it is machine-wide, which the local target never changes. Use --target ssh or aws"
+_AFTER_AN_UNTRIED_LINE = (
+    "it was not tried, since the kernel takes it only after a line that the lab does not apply"
+)
 _NAMES_AN_ALGORITHM = {
     "net.core.default_qdisc": "qdisc",
     "net.ipv4.tcp_congestion_control": "congestion",
@@ -49,17 +51,20 @@ def line_candidates(files: Sequence[TuningFile], planner: Planner) -> list[Candi
             later.append(entry.path)
         if entry.remark and entry.path and not entry.rejected:
             line.add(f"Note that {entry.remark}.")
-    for index, (line, finding) in enumerate(zip(found, findings, strict=True)):
+    for line, finding in zip(found, findings, strict=True):
         if finding.needs_an_earlier_line and line.status == "try":
-            _tie_to_earlier(line, [each for each in found[:index] if each.status == "try"])
+            _tie_to_earlier(line, None if finding.enabled_by is None else found[finding.enabled_by])
     return found
 
 
-def _tie_to_earlier(line: Candidate, earlier: list[Candidate]) -> None:
-    """Keys that bound each other are named alike, as ipfrag_low_thresh and ipfrag_high_thresh."""
-    if earlier:
-        line.needs = [max(earlier, key=lambda e: SequenceMatcher(None, e.key, line.key).ratio())]
-    line.add("The kernel takes this value only after an earlier line.")
+def _tie_to_earlier(line: Candidate, earlier: Candidate | None) -> None:
+    """Some keys bound each other, as ipfrag_low_thresh and ipfrag_high_thresh do."""
+    if earlier and earlier.status == "try":
+        line.needs = [earlier]
+        line.add("The kernel takes this value only after an earlier line.")
+    else:
+        line.settings = []
+        line.settle("not-read", _AFTER_AN_UNTRIED_LINE)
 
 
 def _read(

@@ -78,6 +78,20 @@ def test_a_line_needs_the_one_that_makes_it_valid(lines):
     assert (low.needs, other.needs, high.needs) == ([], [], [low])
 
 
+def test_the_line_that_it_needs_is_not_guessed_from_its_name(lines):
+    keys = ("ipv4.ipfrag_low", "ipv6.ip6frag_low", "ipv4.ipfrag_high", "ipv6.ip6frag_high")
+    low, low6, high, high6 = lines("\n".join(f"net.{key}_thresh = 90000" for key in keys))
+    assert (high.needs, high6.needs) == ([low], [low6])
+
+
+def test_a_line_that_needs_a_policy_setting_is_not_tried(lines):
+    _, _, ports = lines(
+        "net.ipv4.tcp_retries2 = 9\nnet.ipv4.ip_unprivileged_port_start = 0\n"
+        "net.ipv4.ip_local_port_range = 500 65535"
+    )
+    assert (ports.status, ports.settings) == ("not-read", [])
+
+
 def test_an_untried_line_says_what_it_wants_and_the_machine_is_left_alone(lines):
     file = Path("/proc/sys/vm/swappiness")
     before = file.read_text().strip()

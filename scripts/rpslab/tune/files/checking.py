@@ -1,4 +1,4 @@
-"""What a host makes of each setting, in three round trips that change nothing on it."""
+"""What a host makes of each setting, in a few round trips that change nothing on it."""
 
 import re
 from collections import defaultdict
@@ -28,6 +28,11 @@ try() {
     printf '%s\\t%s\\t%s\\n' "$1" "${said##*: }" "$(head -n1 "$2" 2>/dev/null)"
     [ -z "$alone" ] || put "$2" "$old" >/dev/null || :
 }
+after() {
+    before=$(cat "$2" 2>/dev/null)
+    ! put "$2" "$3" >/dev/null || try "$1" "$4" "$5"
+    put "$2" "$before" >/dev/null || :
+}
 """
 _INTERFACE = re.compile(r"(?<=/)(conf|neigh)/(?!all/|default/)[^/]+/")
 _NUMBER = re.compile(r"-?(0x[0-9a-f]{1,16}|0[0-7]{0,22}|[1-9][0-9]{0,19})", re.IGNORECASE)
@@ -44,6 +49,7 @@ class Finding:
     value: str = ""  # as the kernel would hold it, if that is known
     was_written: bool = False
     needs_an_earlier_line: bool = False
+    enabled_by: int | None = None  # the index of that line, if one is enough
 
 
 def check(host: Host, entries: Sequence[Directive]) -> list[Finding]:
@@ -99,18 +105,19 @@ def _write_in_a_namespace(
     machine: Host, entries: Sequence[Directive], findings: list[Finding]
 ) -> None:
     """In order, as one line can make the next valid. Then each alone, to learn where one did."""
-    writes = ""
+    writes: dict[int, str] = {}  # a path and a value, as shell words
     for n, (entry, finding) in enumerate(zip(entries, findings, strict=True)):
         path = next(iter(finding.now), "")
         is_safe = may_be_per_namespace(dotted(path))
         if is_safe and not entry.rejected and entry.key != _CHECKED_BY_ITS_KNOB:
             on_loopback = _INTERFACE.sub(r"\1/lo/", path)  # a new namespace has no other
-            writes += f"try {n} {quote(on_loopback)} {quote(entry.value)}\n"
+            writes[n] = f"{quote(on_loopback)} {quote(entry.value)}"
     if not writes:
         return
     both = 's=$(cat); for alone in "" 1; do printf "%s\\n" "$s" | alone=$alone unshare --net sh'
     doing = "try the values in a new network namespace"
-    said = machine.run(f"{both} || exit; done", (_WRITE + writes).encode(), doing=doing)
+    script = _WRITE + "".join(f"try {n} {write}\n" for n, write in writes.items())
+    said = machine.run(f"{both} || exit; done", script.encode(), doing=doing)
     seen = set()
     for row in said.split("\n")[:-1]:
         number, error, held = row.split("\t", 2)
@@ -123,3 +130,16 @@ def _write_in_a_namespace(
             finding.refusal = f"the kernel refuses that value ({error})" if error else ""
             finding.value, finding.was_written = single_spaced(held), True
         seen.add(number)
+    in_force = {entries[n].path: n for n in writes}.values()
+    for n in (n for n in in_force if findings[n].needs_an_earlier_line):
+        earlier = {m: writes[m] for m in in_force if m < n}
+        findings[n].enabled_by = _enabler(machine, earlier, writes[n])
+
+
+def _enabler(machine: Host, earlier: dict[int, str], write: str) -> int | None:
+    """Which of the earlier writes makes the kernel take this one."""
+    script = _WRITE + "".join(f"after {n} {first} {write}\n" for n, first in earlier.items())
+    doing = "find the line that another depends on"
+    said = machine.run("alone=1 unshare --net sh", script.encode(), doing=doing)
+    rows = (row.split("\t") for row in said.split("\n")[:-1])
+    return next((int(n) for n, error, *_ in rows if not error), None)
