@@ -143,8 +143,9 @@ def _to_be_tried(planner: Planner, entry: Entry) -> list[Candidate]:
         line.add(f"It would be tried under: {', '.join(kinds)}.")
         for why in filter(None, map(stages.why_not_sent, meant_for(line))):
             line.add(f"Not where it is meant to act, since {why}.")
-    for line in filter(only_raises, stages.machine_wide):
-        line.add("A search here can still show that today's limit is never reached.")
+    if stages.lines:  # without them, no load is sent
+        for line in filter(only_raises, stages.machine_wide):
+            line.add("A search here can still show that today's limit is never reached.")
     return found
 
 

@@ -49,8 +49,8 @@ def test_a_dry_run_gives_every_line_a_status(file):
 
 @pytest.mark.parametrize(("value", "can_be_settled"), [(99_000_000, True), (1, False)])
 def test_a_dry_run_says_which_machine_wide_lines_need_no_other_host(file, value, can_be_settled):
-    file.write_text(f"net.core.netdev_max_backlog = {value}\n")
-    (line,) = dry_run("--from", file)["candidates"]
+    file.write_text(f"net.core.netdev_max_backlog = {value}\nnet.ipv4.tcp_retries2 = 9\n")
+    line, _ = dry_run("--from", file)["candidates"]
     assert ("A search here can still show" in line["reason"]) == can_be_settled
 
 
