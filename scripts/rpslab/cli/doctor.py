@@ -12,7 +12,7 @@ from rpslab.cli.output import print_table
 from rpslab.errors import LabError
 from rpslab.measure.hosts.fingerprint import take_fingerprint
 from rpslab.measure.hosts.packages import TOOLS
-from rpslab.measure.hosts.prerequisites import install_command, missing_here
+from rpslab.measure.hosts.prerequisites import install_command, missing_here, vital_among
 from rpslab.measure.knobs.kinds import knob_for
 from rpslab.measure.planning import Planner
 from rpslab.measure.servers.custom import choose_server
@@ -31,7 +31,7 @@ def _programs() -> Iterator[Finding]:
         yield name, f"missing, so {TOOLS[name].without or 'nothing can be measured'}"
     if missing and install_command(missing):
         yield "to install", f"`scripts/lab run` offers to, or as root: {install_command(missing)}"
-    if vital := [name for name in missing if not TOOLS[name].without]:
+    if vital := vital_among(missing):
         raise LabError(f"The other checks need {', '.join(vital)}. Install that, and ask again.")
 
 

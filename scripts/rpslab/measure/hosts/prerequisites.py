@@ -16,6 +16,11 @@ def missing_here() -> list[str]:
     return missing(Machine(Privilege("none")), TOOLS)
 
 
+def vital_among(names: Sequence[str]) -> list[str]:
+    """Those without which nothing can be measured."""
+    return [name for name in names if not TOOLS[name].without]
+
+
 def install_command(names: Sequence[str]) -> str:
     """For this machine; empty if it has neither apt nor dnf."""
     if shutil.which("apt-get"):
@@ -46,7 +51,7 @@ def install_missing(agree: Callable[[str], bool]) -> list[str]:
     if names and install_command(names) and agree(", ".join(names)):
         failure = _install(names)
         names = missing_here()
-    if vital := [name for name in names if not TOOLS[name].without]:
+    if vital := vital_among(names):
         command = install_command(vital)
         fix = f"Add --yes, or run this as root: {command}" if command else "Install them first."
         raise LabError(f"Measuring needs {', '.join(vital)}. {fix}\n{failure}".strip())
